@@ -1,0 +1,1 @@
+//! npm clients, discovery, schedules, the probe queue and delivery of subscriptions.

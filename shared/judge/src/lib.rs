@@ -1,0 +1,1 @@
+//! Observations, and the pure rules that turn them into reports.

@@ -1,0 +1,1 @@
+//! A stand-in for npm's registry, downloads and replication services.
