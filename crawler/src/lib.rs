@@ -1,1 +1,3 @@
 //! npm clients, discovery, schedules, the probe queue and delivery of subscriptions.
+
+pub mod crawl;

@@ -1,1 +1,3 @@
 //! Observations, and the pure rules that turn them into reports.
+
+pub mod classify;

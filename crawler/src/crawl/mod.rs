@@ -1,0 +1,1 @@
+//! Finding packages on npm and keeping their metadata fresh.

@@ -1,0 +1,1 @@
+//! Which jobs a package is for.

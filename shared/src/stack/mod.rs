@@ -1,0 +1,1 @@
+//! Sets of packages that are loaded together.

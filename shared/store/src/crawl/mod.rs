@@ -1,0 +1,1 @@
+//! What the crawler writes and remembers.

@@ -1,0 +1,1 @@
+//! Settings that several commands share. Each is a flag and a variable.
