@@ -1,0 +1,95 @@
+//! Opening the database and bringing its tables up to date.
+
+use std::{path::Path, sync::Arc, time::Duration};
+
+use anyhow::{Context, bail};
+use piprobe_migrations::{Migrator, MigratorTrait};
+use sea_orm::{
+    ConnectOptions, ConnectionTrait, Database, DatabaseConnection, DbBackend,
+    sqlx::sqlite::{SqliteConnectOptions, SqliteSynchronous},
+};
+
+const POOL_SIZE: u32 = 8;
+/// How long a statement waits for a connection, or for another process to finish writing.
+const PATIENCE: Duration = Duration::from_secs(30);
+/// The write-ahead log is cut back to this size after a burst of writes.
+const WAL_BYTES: u64 = 64 << 20;
+/// Any number that no other user of the database locks.
+const MIGRATION_LOCK: i64 = 0x7069_7072_6f62;
+
+/// A pool of connections to the catalog. Cheap to clone.
+#[derive(Debug, Clone)]
+pub struct Store {
+    db: DatabaseConnection,
+    /// Lines up this process's writers, so that they hold no connection while they wait.
+    pub(crate) turn: Arc<tokio::sync::Mutex<()>>,
+}
+
+impl Store {
+    /// Opens a `sqlite:` or `postgres:` URL, and creates or upgrades the tables.
+    pub async fn open(url: &str) -> anyhow::Result<Self> {
+        Self::connect(url, None).await?.migrate().await
+    }
+
+    /// Opens or creates a SQLite file, whatever characters its path holds.
+    pub async fn open_file(path: &Path) -> anyhow::Result<Self> {
+        let open = async { Self::connect("sqlite:catalog", Some(path)).await?.migrate().await };
+        open.await.with_context(|| format!("cannot use {}", path.display()))
+    }
+
+    /// For reading. Changes to packages, reports and the change log go through [`Store::write`].
+    pub fn db(&self) -> &DatabaseConnection {
+        &self.db
+    }
+
+    pub fn is_postgres(&self) -> bool {
+        self.db.get_database_backend() == DbBackend::Postgres
+    }
+
+    async fn connect(url: &str, file: Option<&Path>) -> anyhow::Result<Self> {
+        if !["sqlite:", "postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme)) {
+            bail!("the database URL must start with sqlite: or postgres://");
+        }
+        let file = file.map(Path::to_owned);
+        let mut options = ConnectOptions::new(url);
+        options.max_connections(POOL_SIZE).acquire_timeout(PATIENCE).sqlx_logging(false);
+        options.test_before_acquire(!url.starts_with("sqlite:"));
+        options.map_sqlx_sqlite_opts(move |options: SqliteConnectOptions| {
+            file.iter()
+                .fold(options, SqliteConnectOptions::filename)
+                .create_if_missing(true)
+                .busy_timeout(PATIENCE)
+                .synchronous(SqliteSynchronous::Normal)
+                .pragma("journal_size_limit", WAL_BYTES.to_string())
+        });
+        let db = Database::connect(options).await.context("cannot connect to the database")?;
+        Ok(Self { db, turn: Arc::default() })
+    }
+
+    /// Whether migrations are pending. Reads only, and refuses a database from a newer release.
+    async fn is_outdated(&self) -> anyhow::Result<bool> {
+        let applied = piprobe_migrations::applied(&self.db).await.context("cannot read the database")?;
+        let known: Vec<_> = Migrator::migrations().iter().map(|migration| migration.name().to_owned()).collect();
+        if let Some(unknown) = applied.iter().find(|name| !known.contains(name)) {
+            bail!("a newer release of piprobe wrote this database (migration {unknown}); upgrade piprobe to open it");
+        }
+        Ok(applied.len() < known.len())
+    }
+
+    async fn migrate(self) -> anyhow::Result<Self> {
+        let outdated = self.is_outdated().await?;
+        if !self.is_postgres() {
+            self.db.execute_unprepared("PRAGMA journal_mode = WAL").await?;
+        }
+        if outdated {
+            // One transaction under a lock: processes that start together take turns, and a crash leaves nothing.
+            let tx = self.begin().await?;
+            if self.is_postgres() {
+                tx.execute_unprepared(&format!("SELECT pg_advisory_xact_lock({MIGRATION_LOCK})")).await?;
+            }
+            Migrator::up(&tx, None).await.context("cannot create or upgrade the database's tables")?;
+            tx.commit().await?;
+        }
+        Ok(self)
+    }
+}

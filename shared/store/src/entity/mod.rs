@@ -1,0 +1,15 @@
+//! One module for each table.
+//!
+//! PostgreSQL refuses a NUL in text, so pass a package's words through `text::printable` before storing them.
+
+pub mod change;
+pub mod counter;
+pub mod download;
+pub mod package;
+pub mod pi_version;
+pub mod probe;
+pub mod readme;
+pub mod report;
+pub mod report_body;
+pub mod verdict_history;
+pub mod version;

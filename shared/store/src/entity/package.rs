@@ -1,0 +1,141 @@
+//! A package, as its latest version describes it.
+
+use piprobe_shared::{PackageName, UseCase, keyword_enum};
+use sea_orm::entity::prelude::*;
+use sea_orm::{NotSet, Set};
+use serde::{Deserialize, Serialize};
+
+use crate::{Json, Word};
+
+#[derive(Debug, Clone, PartialEq, DeriveEntityModel)]
+#[sea_orm(table_name = "packages")]
+pub struct Model {
+    #[sea_orm(primary_key)]
+    pub id: i64,
+    pub name: String,
+    pub state: Word<State>,
+    pub origin: Word<Origin>,
+    /// Taken off the site by the operator, and not probed.
+    pub hidden: bool,
+    /// What the `latest` tag names, or last named. Null until the registry has served the package.
+    pub version: Option<String>,
+    pub description: String,
+    pub keywords: Json<Vec<String>>,
+    pub license: Option<String>,
+    /// A web address.
+    pub repository: Option<String>,
+    /// The package's folder in the repository.
+    pub repository_directory: Option<String>,
+    pub homepage: Option<String>,
+    /// User names, never addresses.
+    pub maintainers: Json<Vec<String>>,
+    /// The author's message.
+    pub deprecated: Option<String>,
+    pub provenance: bool,
+    /// The Pi versions that the manifest asks for, as an npm range.
+    pub pi_range: Option<String>,
+    /// When `version` was published.
+    pub published_at: Option<DateTimeUtc>,
+    pub unpublished_at: Option<DateTimeUtc>,
+    /// Null when unknown.
+    pub monthly_downloads: Option<i64>,
+    /// The monthly figure of about a week before, for the trend.
+    pub earlier_downloads: Option<i64>,
+    pub downloads_at: Option<DateTimeUtc>,
+    /// Classified from its words, best first. A report's own list takes precedence.
+    pub use_cases: Json<Vec<UseCase>>,
+    pub advisories: Json<Vec<Advisory>>,
+    pub etag: Option<String>,
+    /// The registry's `_rev`.
+    pub rev: Option<String>,
+    /// When the registry was last asked.
+    pub checked_at: Option<DateTimeUtc>,
+    /// Why the last fetch failed.
+    pub fetch_error: Option<String>,
+    /// When someone last asked for it by name. A fetch is due while this is later than `checked_at`.
+    pub requested_at: Option<DateTimeUtc>,
+    pub added_at: DateTimeUtc,
+    /// The last write that changed the package or one of its reports.
+    pub revision: i64,
+}
+
+#[derive(Debug, Clone, Copy, EnumIter, DeriveRelation)]
+pub enum Relation {}
+
+impl ActiveModelBehavior for ActiveModel {}
+
+keyword_enum! {
+    pub enum State {
+        /// Asked for by name, and not fetched yet.
+        Unchecked,
+        /// The registry serves it. Only these are probed.
+        Listed,
+        /// Not found in this registry.
+        NotFound,
+        Unpublished,
+        /// It exists, and is not or no longer a Pi package.
+        NotPi,
+    }
+}
+
+keyword_enum! {
+    /// How the catalog came to know a package. A later variant replaces an earlier one.
+    pub enum Origin {
+        Discovered,
+        /// A visitor asked for it.
+        Requested,
+        Starter,
+        /// The operator added it, so it is listed even when it does not call itself a Pi package.
+        Added,
+    }
+}
+
+/// A security advisory on the package or on something in its resolved tree.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct Advisory {
+    pub package: String,
+    pub version: String,
+    pub title: String,
+    /// `info`, `low`, `moderate`, `high` or `critical`.
+    pub severity: String,
+    pub url: Option<String>,
+    pub vulnerable_versions: String,
+}
+
+impl ActiveModel {
+    /// A new row that knows only its name, with every column but `id` set.
+    pub fn unchecked(name: &PackageName, origin: Origin) -> Self {
+        Self {
+            id: NotSet,
+            name: Set(name.to_string()),
+            state: Set(Word(State::Unchecked)),
+            origin: Set(Word(origin)),
+            hidden: Set(false),
+            version: Set(None),
+            description: Set(String::new()),
+            keywords: Set(Json::default()),
+            license: Set(None),
+            repository: Set(None),
+            repository_directory: Set(None),
+            homepage: Set(None),
+            maintainers: Set(Json::default()),
+            deprecated: Set(None),
+            provenance: Set(false),
+            pi_range: Set(None),
+            published_at: Set(None),
+            unpublished_at: Set(None),
+            monthly_downloads: Set(None),
+            earlier_downloads: Set(None),
+            downloads_at: Set(None),
+            use_cases: Set(Json::default()),
+            advisories: Set(Json::default()),
+            etag: Set(None),
+            rev: Set(None),
+            checked_at: Set(None),
+            fetch_error: Set(None),
+            requested_at: Set(None),
+            added_at: Set(chrono::Utc::now()),
+            revision: Set(0),
+        }
+    }
+}

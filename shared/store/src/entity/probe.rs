@@ -1,0 +1,70 @@
+//! A probe that is owed. The row goes when its report is stored.
+
+use piprobe_shared::keyword_enum;
+use sea_orm::entity::prelude::*;
+use sea_orm::{NotSet, Set};
+
+use crate::Word;
+
+#[derive(Debug, Clone, PartialEq, DeriveEntityModel)]
+#[sea_orm(table_name = "probes")]
+pub struct Model {
+    #[sea_orm(primary_key)]
+    pub id: i64,
+    pub package_id: i64,
+    pub version: String,
+    pub pi_version: String,
+    pub reason: Word<Reason>,
+    /// Higher goes first.
+    pub priority: i64,
+    pub state: Word<State>,
+    /// Tries that gave no result.
+    pub attempts: i32,
+    /// Why the last try gave no result.
+    pub error: Option<String>,
+    pub not_before: DateTimeUtc,
+    pub owed_at: DateTimeUtc,
+}
+
+#[derive(Debug, Clone, Copy, EnumIter, DeriveRelation)]
+pub enum Relation {}
+
+impl ActiveModelBehavior for ActiveModel {}
+
+keyword_enum! {
+    /// Why a probe is owed, from least to most urgent.
+    pub enum Reason { Backfill, DependencyChanged, PiRelease, NewRelease, Requested }
+}
+
+keyword_enum! {
+    pub enum State {
+        Waiting,
+        /// On the queue, or with a worker.
+        Queued,
+        /// Given up on, for the reason in `error`.
+        Parked,
+    }
+}
+
+/// The span of priorities that one reason has.
+const REASON_SPAN: i64 = 1 << 40;
+
+impl ActiveModel {
+    /// Among probes with the same reason, the higher `weight` goes first.
+    pub fn owed(package_id: i64, version: &str, pi_version: &str, reason: Reason, weight: i64) -> Self {
+        let now = chrono::Utc::now();
+        Self {
+            id: NotSet,
+            package_id: Set(package_id),
+            version: Set(version.to_owned()),
+            pi_version: Set(pi_version.to_owned()),
+            reason: Set(Word(reason)),
+            priority: Set(reason as i64 * REASON_SPAN + weight.clamp(0, REASON_SPAN - 1)),
+            state: Set(Word(State::Waiting)),
+            attempts: Set(0),
+            error: Set(None),
+            not_before: Set(now),
+            owed_at: Set(now),
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! A package's README, kept apart so that scans of packages stay small.
+
+use sea_orm::entity::prelude::*;
+
+#[derive(Debug, Clone, PartialEq, DeriveEntityModel)]
+#[sea_orm(table_name = "readmes")]
+pub struct Model {
+    #[sea_orm(primary_key, auto_increment = false)]
+    pub package_id: i64,
+    pub markdown: String,
+    /// Whether a probe supplied it because the registry's document had none.
+    pub from_tarball: bool,
+}
+
+#[derive(Debug, Clone, Copy, EnumIter, DeriveRelation)]
+pub enum Relation {}
+
+impl ActiveModelBehavior for ActiveModel {}

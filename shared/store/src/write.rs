@@ -1,0 +1,93 @@
+//! Write transactions, and the revision counter that lets other processes follow them.
+
+use anyhow::Context;
+use sea_orm::{
+    DatabaseTransaction, QuerySelect, Set, SqliteTransactionMode, TransactionOptions, TransactionTrait,
+    prelude::*,
+    sea_query::{ExprTrait, OnConflict},
+};
+use tokio::sync::OwnedMutexGuard;
+
+use crate::{
+    ROWS_PER_STATEMENT, Store,
+    entity::{counter, package},
+};
+
+const REVISION: &str = "revision";
+
+/// A transaction that is the only writer of the catalog until it ends. Dropping it rolls it back.
+///
+/// Revisions, and the ids of rows inserted here, therefore rise in commit order on both databases:
+/// a reader that has seen one has seen all that are lower.
+pub struct Write {
+    tx: DatabaseTransaction,
+    revision: i64,
+    _turn: OwnedMutexGuard<()>,
+}
+
+impl Store {
+    /// Starts a write. Keep it short, and do not start another from inside it.
+    pub async fn write(&self) -> anyhow::Result<Write> {
+        let turn = self.turn.clone().lock_owned().await;
+        let tx = self.begin().await?;
+        let bumped = counter::Entity::update_many()
+            .col_expr(counter::Column::Value, Expr::col(counter::Column::Value).add(1))
+            .filter(counter::Column::Name.eq(REVISION))
+            .exec_with_returning(&tx)
+            .await?;
+        let revision = bumped.first().context("the database has lost its revision counter")?.value;
+        Ok(Write { tx, revision, _turn: turn })
+    }
+
+    /// The revision of the last committed write.
+    pub async fn revision(&self) -> anyhow::Result<i64> {
+        read_counter(self.db(), REVISION).await
+    }
+
+    /// On SQLite this takes the write lock at once, since a transaction that reads first cannot wait for it.
+    pub(crate) async fn begin(&self) -> Result<DatabaseTransaction, DbErr> {
+        let sqlite_transaction_mode = Some(SqliteTransactionMode::Immediate);
+        self.db().begin_with_options(TransactionOptions { sqlite_transaction_mode, ..Default::default() }).await
+    }
+}
+
+impl Write {
+    pub fn db(&self) -> &DatabaseTransaction {
+        &self.tx
+    }
+
+    /// What to put in `packages.revision` for every package that this write changes for readers.
+    pub fn revision(&self) -> i64 {
+        self.revision
+    }
+
+    /// Marks packages as changed by this write.
+    pub async fn touch(&self, package_ids: &[i64]) -> anyhow::Result<()> {
+        for ids in package_ids.chunks(ROWS_PER_STATEMENT) {
+            package::Entity::update_many()
+                .col_expr(package::Column::Revision, Expr::value(self.revision))
+                .filter(package::Column::Id.is_in(ids.iter().copied()))
+                .exec(&self.tx)
+                .await?;
+        }
+        Ok(())
+    }
+
+    pub async fn set_counter(&self, name: &str, value: i64) -> anyhow::Result<()> {
+        counter::Entity::insert(counter::ActiveModel { name: Set(name.to_owned()), value: Set(value) })
+            .on_conflict(OnConflict::column(counter::Column::Name).update_column(counter::Column::Value).to_owned())
+            .exec_without_returning(&self.tx)
+            .await?;
+        Ok(())
+    }
+
+    pub async fn commit(self) -> anyhow::Result<()> {
+        Ok(self.tx.commit().await?)
+    }
+}
+
+/// 0 for a counter that was never set.
+pub(crate) async fn read_counter(db: &impl ConnectionTrait, name: &str) -> anyhow::Result<i64> {
+    let value = counter::Entity::find_by_id(name).select_only().column(counter::Column::Value).into_tuple().one(db);
+    Ok(value.await?.unwrap_or(0))
+}
