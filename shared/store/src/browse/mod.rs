@@ -1,1 +1,5 @@
-//! What the pages and the API read.
+//! Read queries behind the site's pages and the API.
+
+mod digest;
+
+pub use digest::{Digest, Restraint};
