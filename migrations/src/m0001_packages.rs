@@ -75,10 +75,15 @@ impl MigrationTrait for Migration {
         }
         manager.create_index(index("packages", &["revision", "id"])).await?;
         manager.create_index(index("packages", &["requested_at"])).await?;
+        manager.create_index(index("packages", &["hidden"])).await?;
         let first = Query::insert()
             .into_table("counters")
             .columns(["name", "value"])
             .values_panic(["revision".into(), 0.into()])
+            .values_panic([
+                "created_at".into(),
+                (std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs() as i64).into(),
+            ])
             .take();
         manager.execute(first).await
     }

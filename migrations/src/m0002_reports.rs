@@ -40,11 +40,32 @@ impl MigrationTrait for Migration {
             pair_table("probes")
                 .col(text("reason"))
                 .col(big_integer("priority"))
+                .col(boolean("pinned"))
                 .col(text("state"))
                 .col(integer("attempts"))
+                .col(integer("starts"))
+                .col(text("unconfirmed"))
                 .col(text_null("error"))
                 .col(timestamp_with_time_zone("not_before"))
                 .col(timestamp_with_time_zone("owed_at"))
+                .take(),
+            Table::create()
+                .table("results")
+                .col(big_pk_auto("id"))
+                .col(big_integer("probe_id"))
+                .col(blob("message"))
+                .take(),
+            Table::create()
+                .table("workers")
+                .col(text("name").primary_key())
+                .col(integer("slots"))
+                .col(text_null("problem"))
+                .col(timestamp_with_time_zone("seen_at"))
+                .take(),
+            child_table("standings", "package_id", "packages")
+                .col(big_integer("report_id"))
+                .col(text_null("previous_version"))
+                .primary_key(Index::create().col("package_id"))
                 .take(),
             child_table("changes", "package_id", "packages")
                 .col(big_pk_auto("id"))
@@ -64,7 +85,8 @@ impl MigrationTrait for Migration {
             index("reports", &["rules_version"]),
             index("verdict_history", &["package_id"]),
             index("probes", &["package_id", "version", "pi_version"]).unique().take(),
-            index("probes", &["state", "priority"]),
+            index("probes", &["priority"]),
+            index("probes", &["state"]),
             index("changes", &["package_id", "id"]),
             index("changes", &["announced", "id"]),
         ];

@@ -1,16 +1,66 @@
-//! Writing the change log.
+//! Reading and writing the change log.
 
 use chrono::Utc;
 use piprobe_shared::{
     UseCase, Verdict,
     change::{Cause, Change, ChangeKind},
 };
-use sea_orm::{NotSet, Set, prelude::*};
+use sea_orm::{NotSet, QueryOrder, QuerySelect, QueryTrait, Set, prelude::*};
 
 use crate::{
-    Json, Word, Write,
+    Json, Store, Word, Write,
     entity::{change, package, pi_version, report},
 };
+
+/// Which changes to read. The default is every announced change. Hidden packages are always left out.
+#[derive(Debug, Clone, Default)]
+pub struct ChangeFilter {
+    /// Names. Empty means every package.
+    pub packages: Vec<String>,
+    pub use_case: Option<UseCase>,
+    pub regressions_only: bool,
+    pub include_unannounced: bool,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum ChangePage {
+    /// Oldest first, from the change after this id.
+    After(i64),
+    /// Newest first, from the change before this id.
+    Before(i64),
+}
+
+impl Store {
+    pub async fn changes(
+        &self,
+        filter: &ChangeFilter,
+        page: ChangePage,
+        limit: u64,
+    ) -> anyhow::Result<Vec<change::Model>> {
+        use change::Column;
+        let ids = || package::Entity::find().select_only().column(package::Column::Id);
+        let mut query = change::Entity::find()
+            .filter(Column::PackageId.not_in_subquery(ids().filter(package::Column::Hidden.eq(true)).into_query()));
+        if !filter.packages.is_empty() {
+            let named = ids().filter(package::Column::Name.is_in(&filter.packages));
+            query = query.filter(Column::PackageId.in_subquery(named.into_query()));
+        }
+        if let Some(use_case) = filter.use_case {
+            query = query.filter(Column::UseCases.contains(format!("\"{use_case}\"")));
+        }
+        if filter.regressions_only {
+            query = query.filter(Column::Regression.eq(true));
+        }
+        if !filter.include_unannounced {
+            query = query.filter(Column::Announced.eq(true));
+        }
+        let query = match page {
+            ChangePage::After(id) => query.filter(Column::Id.gt(id)).order_by_asc(Column::Id),
+            ChangePage::Before(id) => query.filter(Column::Id.lt(id)).order_by_desc(Column::Id),
+        };
+        Ok(query.limit(limit).all(self.db()).await?)
+    }
+}
 
 impl Write {
     /// Appends to the log. Only an `announced` change reaches feeds and subscribers.

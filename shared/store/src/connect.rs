@@ -1,6 +1,10 @@
 //! Opening the database and bringing its tables up to date.
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
+};
 
 use anyhow::{Context, bail};
 use piprobe_migrations::{Migrator, MigratorTrait};
@@ -44,6 +48,11 @@ impl Store {
 
     pub fn is_postgres(&self) -> bool {
         self.db.get_database_backend() == DbBackend::Postgres
+    }
+
+    /// None on PostgreSQL.
+    pub fn sqlite_file(&self) -> Option<PathBuf> {
+        (!self.is_postgres()).then(|| self.db.get_sqlite_connection_pool().connect_options().get_filename().to_owned())
     }
 
     async fn connect(url: &str, file: Option<&Path>) -> anyhow::Result<Self> {

@@ -6,14 +6,19 @@ mod column;
 mod connect;
 pub mod crawl;
 mod digest;
+pub mod dump;
 pub mod entity;
+mod lease;
+pub mod queue;
 mod reports;
 mod requests;
 mod write;
 
+pub use changes::{ChangeFilter, ChangePage};
 pub use column::{Json, Word, pack, unpack};
 pub use connect::Store;
 pub use digest::{Digest, FindingDigest};
+pub use lease::Lease;
 pub use requests::ProbeRequested;
 pub use write::Write;
 

@@ -1,12 +1,14 @@
 //! Storing and loading reports.
 
+use std::collections::HashSet;
+
 use anyhow::Context;
 use chrono::Utc;
-use piprobe_shared::{Report, text};
+use piprobe_shared::{Report, Verdict, text};
 use sea_orm::{NotSet, QuerySelect, Set, prelude::*, sea_query::OnConflict};
 
 use crate::{
-    Json, Store, Word, Write,
+    Json, ROWS_PER_STATEMENT, Store, Word, Write,
     entity::{report, report_body, verdict_history},
     pack, unpack,
 };
@@ -24,50 +26,93 @@ pub(crate) async fn load_report(db: &impl ConnectionTrait, report_id: i64) -> an
     unpack(&packed).with_context(|| format!("report {report_id} cannot be read"))
 }
 
+pub(crate) struct NewReport<'a> {
+    pub package_id: i64,
+    pub report: &'a Report,
+    pub observations: Option<Vec<u8>>,
+}
+
 impl Write {
-    /// Makes this the current report for its package version and Pi version, and logs no change.
-    /// `observations` are in the form that [`pack`] gives.
-    pub async fn put_report(&self, package_id: i64, new: &Report, observations: Option<Vec<u8>>) -> anyhow::Result<()> {
-        let version = &new.package.version;
-        let old = report::find(package_id, version, &new.pi_version).one(self.db()).await?;
-        let rules_version = i32::try_from(new.probe.rules_version)?;
-        let row = report::ActiveModel {
-            id: old.as_ref().map_or(NotSet, |old| Set(old.id)),
-            package_id: Set(package_id),
-            version: Set(version.clone()),
-            pi_version: Set(new.pi_version.clone()),
-            verdict: Set(Word(new.verdict)),
-            rules_version: Set(rules_version),
-            probed_at: Set(new.probe.probed_at),
-            digest: Set(Json(new.into())),
-        };
-        let report_id = match &old {
-            Some(_) => row.update(self.db()).await?.id,
-            None => report::Entity::insert(row).exec(self.db()).await?.last_insert_id,
-        };
-        let body = report_body::ActiveModel {
-            report_id: Set(report_id),
-            report: Set(pack(new)?),
-            observations: Set(observations),
-        };
+    /// Makes this the current report for its package version and Pi version, logs no change, and
+    /// returns its id. `observations` are in the form that [`pack`] gives.
+    pub async fn put_report(
+        &self,
+        package_id: i64,
+        report: &Report,
+        observations: Option<Vec<u8>>,
+    ) -> anyhow::Result<i64> {
+        let ids = self.put_batch(&mut [NewReport { package_id, report, observations }]).await?;
+        self.touch(&[package_id]).await?;
+        Ok(ids[0])
+    }
+
+    /// The caller marks the packages as changed. No two reports may be for the same pair.
+    pub(crate) async fn put_reports(&self, mut reports: Vec<NewReport<'_>>) -> anyhow::Result<()> {
+        for batch in reports.chunks_mut(ROWS_PER_STATEMENT) {
+            self.put_batch(batch).await?;
+        }
+        Ok(())
+    }
+
+    async fn put_batch(&self, batch: &mut [NewReport<'_>]) -> anyhow::Result<Vec<i64>> {
+        use report::Column::{Digest, PackageId, PiVersion, ProbedAt, RulesVersion, Version};
+        let earlier = report::Entity::find()
+            .select_only()
+            .columns([PackageId, Version, PiVersion, report::Column::Verdict])
+            .filter(PackageId.is_in(batch.iter().map(|new| new.package_id)));
+        let earlier: Vec<(i64, String, String, Word<Verdict>)> = earlier.into_tuple().all(self.db()).await?;
+        let earlier: HashSet<_> =
+            earlier.into_iter().map(|(id, version, pi, verdict)| (id, version, pi, *verdict)).collect();
+
+        let rows = batch.iter().map(|NewReport { package_id, report, .. }| report::ActiveModel {
+            id: NotSet,
+            package_id: Set(*package_id),
+            version: Set(report.package.version.clone()),
+            pi_version: Set(report.pi_version.clone()),
+            verdict: Set(Word(report.verdict)),
+            rules_version: Set(report.probe.rules_version.cast_signed()),
+            probed_at: Set(report.probe.probed_at),
+            digest: Set(Json((*report).into())),
+        });
+        let replace = OnConflict::columns([PackageId, Version, PiVersion])
+            .update_columns([report::Column::Verdict, RulesVersion, ProbedAt, Digest])
+            .to_owned();
+        let rows = report::Entity::insert_many(rows).on_conflict(replace).exec_with_returning(self.db()).await?;
+
+        let (mut ids, mut bodies, mut history) = (Vec::new(), Vec::new(), Vec::new());
+        for NewReport { package_id, report, observations } in batch {
+            // SQLite returns rows in no promised order.
+            let pair = (*package_id, &report.package.version, &report.pi_version);
+            let row = rows.iter().find(|row| (row.package_id, &row.version, &row.pi_version) == pair);
+            let row = row.context("the database did not return a stored report")?;
+            ids.push(row.id);
+            bodies.push(report_body::ActiveModel {
+                report_id: Set(row.id),
+                report: Set(pack(report)?),
+                observations: Set(observations.take()),
+            });
+            if !earlier.contains(&(row.package_id, row.version.clone(), row.pi_version.clone(), report.verdict)) {
+                history.push(history_entry(row, &report.summary));
+            }
+        }
         let replace = OnConflict::column(report_body::Column::ReportId)
             .update_columns([report_body::Column::Report, report_body::Column::Observations])
             .to_owned();
-        report_body::Entity::insert(body).on_conflict(replace).exec_without_returning(self.db()).await?;
+        report_body::Entity::insert_many(bodies).on_conflict(replace).exec_without_returning(self.db()).await?;
+        self.insert_all(history, None).await?;
+        Ok(ids)
+    }
+}
 
-        if old.is_none_or(|old| *old.verdict != new.verdict) {
-            let entry = verdict_history::ActiveModel {
-                id: NotSet,
-                package_id: Set(package_id),
-                version: Set(version.clone()),
-                pi_version: Set(new.pi_version.clone()),
-                verdict: Set(Word(new.verdict)),
-                summary: Set(text::printable(&new.summary)),
-                rules_version: Set(rules_version),
-                recorded_at: Set(Utc::now()),
-            };
-            verdict_history::Entity::insert(entry).exec_without_returning(self.db()).await?;
-        }
-        self.touch(&[package_id]).await
+fn history_entry(row: &report::Model, summary: &str) -> verdict_history::ActiveModel {
+    verdict_history::ActiveModel {
+        id: NotSet,
+        package_id: Set(row.package_id),
+        version: Set(row.version.clone()),
+        pi_version: Set(row.pi_version.clone()),
+        verdict: Set(row.verdict),
+        summary: Set(text::printable(summary)),
+        rules_version: Set(row.rules_version),
+        recorded_at: Set(Utc::now()),
     }
 }

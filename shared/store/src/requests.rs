@@ -5,7 +5,7 @@ use piprobe_shared::PackageName;
 use sea_orm::{IntoActiveModel, NotSet, Set, prelude::*};
 
 use crate::{
-    Store, Word, Write,
+    Store, Word,
     entity::{
         package::{self, Origin},
         pi_version,
@@ -54,26 +54,14 @@ impl Store {
         }
         let write = self.write().await?;
         write.owe([probe::ActiveModel::owed(package_id, version, pi, Reason::Requested, 0)]).await?;
+        probe::Entity::update_many()
+            .col_expr(probe::Column::Pinned, Expr::value(true))
+            .filter(probe::Column::PackageId.eq(package_id))
+            .filter(probe::Column::Version.eq(version))
+            .filter(probe::Column::PiVersion.eq(pi))
+            .exec(write.db())
+            .await?;
         write.commit().await?;
         Ok(ProbeRequested::Owed)
-    }
-}
-
-impl Write {
-    /// Adds probes to the work that is owed. One that is owed already keeps the higher priority.
-    pub async fn owe(&self, probes: impl IntoIterator<Item = probe::ActiveModel>) -> anyhow::Result<()> {
-        use probe::Column::{PackageId, PiVersion, Priority, Reason, Version};
-        use sea_orm::sea_query::{ExprTrait, OnConflict};
-        let raise = OnConflict::columns([PackageId, Version, PiVersion])
-            .update_columns([Reason, Priority])
-            .action_and_where(Expr::col(("excluded", Priority)).gt(Expr::col((probe::Entity, Priority))))
-            .to_owned();
-        for rows in probes.into_iter().collect::<Vec<_>>().chunks(crate::ROWS_PER_STATEMENT) {
-            probe::Entity::insert_many(rows.to_vec())
-                .on_conflict(raise.clone())
-                .exec_without_returning(self.db())
-                .await?;
-        }
-        Ok(())
     }
 }

@@ -2,7 +2,8 @@
 
 use anyhow::Context;
 use sea_orm::{
-    DatabaseTransaction, QuerySelect, Set, SqliteTransactionMode, TransactionOptions, TransactionTrait,
+    DatabaseTransaction, IntoActiveModel, QuerySelect, Set, SqliteTransactionMode, TransactionOptions,
+    TransactionTrait,
     prelude::*,
     sea_query::{ExprTrait, OnConflict},
 };
@@ -44,6 +45,11 @@ impl Store {
         read_counter(self.db(), REVISION).await
     }
 
+    /// 0 for a counter that was never set.
+    pub async fn counter(&self, name: &str) -> anyhow::Result<i64> {
+        read_counter(self.db(), name).await
+    }
+
     /// On SQLite this takes the write lock at once, since a transaction that reads first cannot wait for it.
     pub(crate) async fn begin(&self) -> Result<DatabaseTransaction, DbErr> {
         let sqlite_transaction_mode = Some(SqliteTransactionMode::Immediate);
@@ -73,6 +79,23 @@ impl Write {
         Ok(())
     }
 
+    /// Inserts any number of rows, in as few statements as the databases allow.
+    pub async fn insert_all<A>(&self, rows: Vec<A>, on_conflict: Option<OnConflict>) -> anyhow::Result<()>
+    where
+        A: ActiveModelTrait + Send,
+        <A::Entity as EntityTrait>::Model: IntoActiveModel<A>,
+    {
+        let mut rows = rows.into_iter();
+        while rows.len() > 0 {
+            let mut insert = A::Entity::insert_many(rows.by_ref().take(ROWS_PER_STATEMENT));
+            if let Some(on_conflict) = &on_conflict {
+                insert = insert.on_conflict(on_conflict.clone());
+            }
+            insert.exec_without_returning(&self.tx).await?;
+        }
+        Ok(())
+    }
+
     pub async fn set_counter(&self, name: &str, value: i64) -> anyhow::Result<()> {
         counter::Entity::insert(counter::ActiveModel { name: Set(name.to_owned()), value: Set(value) })
             .on_conflict(OnConflict::column(counter::Column::Name).update_column(counter::Column::Value).to_owned())
@@ -86,7 +109,6 @@ impl Write {
     }
 }
 
-/// 0 for a counter that was never set.
 pub(crate) async fn read_counter(db: &impl ConnectionTrait, name: &str) -> anyhow::Result<i64> {
     let value = counter::Entity::find_by_id(name).select_only().column(counter::Column::Value).into_tuple().one(db);
     Ok(value.await?.unwrap_or(0))

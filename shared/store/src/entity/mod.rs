@@ -11,5 +11,8 @@ pub mod probe;
 pub mod readme;
 pub mod report;
 pub mod report_body;
+pub mod result;
+pub mod standing;
 pub mod verdict_history;
 pub mod version;
+pub mod worker;

@@ -1,10 +1,10 @@
 //! A probe that is owed. The row goes when its report is stored.
 
-use piprobe_shared::keyword_enum;
+use piprobe_shared::{change::Difference, keyword_enum};
 use sea_orm::entity::prelude::*;
 use sea_orm::{NotSet, Set};
 
-use crate::Word;
+use crate::{Json, Word};
 
 #[derive(Debug, Clone, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "probes")]
@@ -17,9 +17,15 @@ pub struct Model {
     pub reason: Word<Reason>,
     /// Higher goes first.
     pub priority: i64,
+    /// Someone asked for this very version, so a later release does not supersede it.
+    pub pinned: bool,
     pub state: Word<State>,
     /// Tries that gave no result.
     pub attempts: i32,
+    /// Tries in a row that a worker began and never ended.
+    pub starts: i32,
+    /// What each earlier run found to have changed, while a further run is awaited to confirm it.
+    pub unconfirmed: Json<Vec<Vec<Difference>>>,
     /// Why the last try gave no result.
     pub error: Option<String>,
     pub not_before: DateTimeUtc,
@@ -33,7 +39,15 @@ impl ActiveModelBehavior for ActiveModel {}
 
 keyword_enum! {
     /// Why a probe is owed, from least to most urgent.
-    pub enum Reason { Backfill, DependencyChanged, PiRelease, NewRelease, Requested }
+    pub enum Reason {
+        /// Resolve the dependencies again, and probe only if the tree has changed.
+        Recheck,
+        Backfill,
+        DependencyChanged,
+        PiRelease,
+        NewRelease,
+        Requested,
+    }
 }
 
 keyword_enum! {
@@ -60,8 +74,11 @@ impl ActiveModel {
             pi_version: Set(pi_version.to_owned()),
             reason: Set(Word(reason)),
             priority: Set(reason as i64 * REASON_SPAN + weight.clamp(0, REASON_SPAN - 1)),
+            pinned: Set(false),
             state: Set(Word(State::Waiting)),
             attempts: Set(0),
+            starts: Set(0),
+            unconfirmed: Set(Json::default()),
             error: Set(None),
             not_before: Set(now),
             owed_at: Set(now),

@@ -1,0 +1,18 @@
+//! What workers have handed back and the catalog has not read yet. Nothing in it is trusted.
+
+use sea_orm::entity::prelude::*;
+
+#[derive(Debug, Clone, PartialEq, DeriveEntityModel)]
+#[sea_orm(table_name = "results")]
+pub struct Model {
+    #[sea_orm(primary_key)]
+    pub id: i64,
+    pub probe_id: i64,
+    /// In the form that [`crate::pack`] gives.
+    pub message: Vec<u8>,
+}
+
+#[derive(Debug, Clone, Copy, EnumIter, DeriveRelation)]
+pub enum Relation {}
+
+impl ActiveModelBehavior for ActiveModel {}

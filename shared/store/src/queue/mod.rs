@@ -1,0 +1,23 @@
+//! The probes that are owed. These tables are the truth, and the apalis queue mirrors the top of them.
+
+mod matrix;
+mod plan;
+
+use sea_orm::{
+    prelude::*,
+    sea_query::{ExprTrait, OnConflict},
+};
+
+use crate::{Write, entity::probe};
+
+impl Write {
+    /// Adds probes to the work that is owed. One that is owed already keeps the higher priority.
+    pub async fn owe(&self, probes: impl IntoIterator<Item = probe::ActiveModel>) -> anyhow::Result<()> {
+        use probe::Column::{PackageId, PiVersion, Priority, Reason, Version};
+        let raise = OnConflict::columns([PackageId, Version, PiVersion])
+            .update_columns([Reason, Priority])
+            .action_and_where(Expr::col(("excluded", Priority)).gt(Expr::col((probe::Entity, Priority))))
+            .to_owned();
+        self.insert_all(probes.into_iter().collect(), Some(raise)).await
+    }
+}
