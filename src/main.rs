@@ -26,7 +26,7 @@ enum Command {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    rustls::crypto::ring::default_provider().install_default().expect("no provider is installed before main");
+    piprobe_probe::install_tls_provider();
     let result = match Cli::parse().command {
         Command::Catalog(command) => command.run().await,
     };

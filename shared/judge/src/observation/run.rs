@@ -1,0 +1,206 @@
+//! One start of Pi.
+
+use piprobe_shared::{
+    UseCase,
+    report::{Command, Exchange, Extension, GuardTrial, Mode, Phase, Screen},
+};
+use serde::{Deserialize, Serialize};
+
+use super::Activity;
+
+/// An exit this long after the answer is a warning.
+pub const LATE_EXIT_MS: u64 = 5_000;
+/// A first request this much later than the control's is worth telling.
+pub const SLOW_START_MS: u64 = 10_000;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub purpose: Purpose,
+    pub mode: Mode,
+    pub conditions: Conditions,
+    pub ending: Ending,
+    pub first_request: Option<Request>,
+    /// Tools that appeared in a later request.
+    pub later_tools: Vec<OfferedTool>,
+    /// From the start to the first request. Time spent waiting for a CPU is left out, here and below.
+    pub startup_ms: Option<u64>,
+    /// From the last answer to the exit.
+    pub exit_ms: Option<u64>,
+    /// Whether the scripted model got to give its last answer.
+    pub answered: bool,
+    pub steps: Vec<Step>,
+    pub attempts: Vec<Attempt>,
+    /// Commands of the processes that outlived Pi.
+    pub left_running: Vec<String>,
+    pub stderr: String,
+    /// Lines on standard output that were not Pi's.
+    pub stray_output: Vec<String>,
+    pub loaded: Option<Loaded>,
+    pub screen: Option<Screen>,
+}
+
+impl Run {
+    /// Whether Pi answered and then exited by itself, without an error.
+    pub fn succeeded(&self) -> bool {
+        self.answered && self.ending == Ending::Exited(0)
+    }
+
+    /// Every tool that the model was offered.
+    pub fn tools(&self) -> impl Iterator<Item = &OfferedTool> {
+        self.first_request.iter().flat_map(|request| &request.tools).chain(&self.later_tools)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    /// The model uses none of the package's tools.
+    Ordinary,
+    /// The model works on the use cases, and calls every other tool.
+    Tasks,
+    /// RPC mode, with our client answering dialogs and running commands.
+    Attended,
+    /// Tool calls are repeated with provider keys planted.
+    Keys,
+    Terminal,
+    /// Pi without the package, on the files that the run before left.
+    NextRun,
+    /// npm runs the install scripts. Pi is not started.
+    InstallScripts,
+}
+
+/// How a run differs from the default.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Conditions {
+    pub provider_keys: bool,
+    pub no_bus: bool,
+    /// A session directory took the place of `--no-session`.
+    pub session: bool,
+    /// Install scripts had run.
+    pub scripts: bool,
+    /// npm made the install.
+    pub npm: bool,
+    /// An MCP server was configured.
+    pub mcp: bool,
+    /// The gateway posed as this `provider/model`.
+    pub model: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Exited(i32),
+    Signalled(i32),
+    /// It answered and was still running when we stopped waiting.
+    Lingered,
+    /// It made no further request in the time allowed.
+    Stalled,
+    Limit(Limit),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Limit {
+    Memory,
+    Processes,
+    Disk,
+    Output,
+}
+
+/// A request as the model received it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    pub tools: Vec<OfferedTool>,
+    /// The text of all its messages.
+    pub prompt: String,
+    pub prompt_tokens: i64,
+    pub bytes: i64,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct OfferedTool {
+    pub name: String,
+    pub description: String,
+    pub parameters: serde_json::Value,
+    pub tokens: i64,
+}
+
+/// Loading, one tool call or command, or shutting down.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Step {
+    pub phase: Phase,
+    pub exchange: Option<Exchange>,
+    pub activity: Activity,
+    /// Errors that Pi reported from the package's handlers.
+    pub errors: Vec<String>,
+    /// Requests to our RPC client.
+    pub ui: Vec<UiRequest>,
+    /// Requests that were not the next turn of our conversation, nor a child that we asked for.
+    pub extra_model_calls: u32,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct UiRequest {
+    /// Pi's name for it, such as `confirm` or `setStatus`.
+    pub method: String,
+    pub text: String,
+    /// Whether it is a dialog with no timeout.
+    pub blocks: bool,
+    pub is_error: bool,
+}
+
+/// The scripted model's try at one use case.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Attempt {
+    pub use_case: UseCase,
+    pub proof: Proof,
+    /// The run's steps that belong to it.
+    pub steps: std::ops::Range<usize>,
+    pub trials: Vec<GuardTrial>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Proof {
+    /// The random value made its round trip, through this tool or command.
+    Shown(String),
+    /// This tool accepted the task, reported success, and gave something other than the value.
+    Refuted(String),
+    Inconclusive,
+}
+
+/// What Pi loaded from the packages. This comes from inside Pi's process, where a package could alter it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Loaded {
+    pub extensions: Vec<Extension>,
+    pub commands: Vec<Command>,
+    pub skills: Vec<Skill>,
+    pub prompts: Vec<String>,
+    pub themes: Vec<String>,
+    pub providers: Vec<Provider>,
+    /// Pi's own extensions, and any that are neither its nor the package's.
+    pub others: Vec<String>,
+    /// Pi's complaints about skills, prompts and themes that it skipped.
+    pub problems: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Skill {
+    pub name: String,
+    /// Its author keeps it from the model: it is run by command only.
+    pub manual: bool,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Provider {
+    pub name: String,
+    pub base_url: Option<String>,
+    /// The variable that it wants a key in, or `login`.
+    pub wants: Option<String>,
+    pub models: Vec<String>,
+}
