@@ -1,5 +1,6 @@
 //! Domain types and the report format. Nothing here does I/O.
 
+pub mod address;
 pub mod change;
 pub mod finding;
 pub mod name;
