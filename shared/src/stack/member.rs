@@ -1,0 +1,163 @@
+//! One package of a stack, with what is known about it alone.
+
+use super::{Entry, MemberRow, Source, StackCode, StackFinding};
+use crate::{
+    Finding, FindingCode, PackageSpec, Report, Severity, Verdict,
+    report::{Extension, Mode, Tool},
+    text,
+};
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Standing {
+    Probed(Box<Report>),
+    /// There is no report: not yet, or never, as for a path in a pasted file.
+    Unprobed,
+    /// `meant` is a source that the user may have had in mind.
+    NotFound {
+        meant: Option<String>,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Member {
+    pub entry: Entry,
+    pub standing: Standing,
+    /// The author's deprecation message.
+    pub deprecated: Option<String>,
+}
+
+impl Member {
+    pub fn new(entry: Entry, report: Option<Report>) -> Self {
+        let standing = report.map_or(Standing::Unprobed, |report| Standing::Probed(Box::new(report)));
+        Self { entry, standing, deprecated: None }
+    }
+
+    pub fn report(&self) -> Option<&Report> {
+        match &self.standing {
+            Standing::Probed(report) => Some(report),
+            Standing::Unprobed | Standing::NotFound { .. } => None,
+        }
+    }
+
+    pub fn name(&self) -> &str {
+        self.report().map_or(self.entry.source.name(), |report| &report.package.name)
+    }
+
+    /// The entry at the version that was probed.
+    pub fn pinned(&self) -> Entry {
+        let mut entry = self.entry.clone();
+        if let (Source::Npm(spec), Some(report)) = (&mut entry.source, self.report()) {
+            spec.wanted = Some(report.package.version.clone());
+        }
+        entry
+    }
+
+    /// The extensions that its filter leaves on.
+    pub(super) fn extensions(&self) -> impl Iterator<Item = &Extension> {
+        let all = self.report().into_iter().flat_map(|report| &report.inventory.extensions);
+        all.filter(|extension| self.entry.filter.loads_extension(&extension.path))
+    }
+
+    /// The tools that its filter leaves in the first request of an unattended run.
+    pub(super) fn tools(&self) -> Vec<&Tool> {
+        let Some(report) = self.report() else { return Vec::new() };
+        let (on, off): (Vec<_>, Vec<_>) = report
+            .inventory
+            .extensions
+            .iter()
+            .partition(|extension| self.entry.filter.loads_extension(&extension.path));
+        let has = |extensions: &[&Extension], tool: &Tool| {
+            extensions
+                .iter()
+                .any(|extension| extension.tools.contains(&tool.name) || extension.late_tools.contains(&tool.name))
+        };
+        unattended_tools(report).filter(|tool| !has(&off, tool) || has(&on, tool)).collect()
+    }
+
+    /// What goes wrong in a run with this package, unless its filter turns all its code off.
+    pub(super) fn run_failure(&self) -> Option<&Finding> {
+        let has_code = !self.entry.filter.extensions.as_ref().is_some_and(Vec::is_empty);
+        run_failure(self.report().filter(|_| has_code)?)
+    }
+
+    pub(super) fn row(&self) -> MemberRow {
+        let (verdict, summary) = match &self.standing {
+            Standing::Probed(report) => (Some(report.verdict), report.summary.as_str()),
+            Standing::Unprobed => (Some(Verdict::Pending), Verdict::Pending.meaning()),
+            Standing::NotFound { .. } => (None, "It was not found."),
+        };
+        MemberRow {
+            source: self.entry.source.to_string(),
+            name: self.name().to_owned(),
+            version: self.report().map(|report| report.package.version.clone()).filter(|version| !version.is_empty()),
+            verdict,
+            summary: summary.to_owned(),
+        }
+    }
+
+    /// What is wrong with the entry itself.
+    pub(super) fn findings(&self) -> Vec<StackFinding> {
+        let source = &self.entry.source;
+        let mut findings = Vec::new();
+        match (&self.standing, source) {
+            (Standing::NotFound { meant }, _) => findings.push(not_found(source, meant.as_deref())),
+            (Standing::Unprobed, Source::Npm(_)) => {
+                let message = format!("{source} has no report yet, so its tools and clashes are left out.");
+                findings.push(StackFinding::new(StackCode::NotChecked, message, "Ask again once it has been probed."));
+            }
+            (Standing::Unprobed, _) => {
+                let message = format!("{source} is not an npm package, so its tools and clashes are left out.");
+                let advice = forgotten_prefix(source)
+                    .unwrap_or_else(|| "Run `piprobe check` on your own machine to include it.".to_owned());
+                findings.push(StackFinding::new(StackCode::NotChecked, message, advice));
+            }
+            (Standing::Probed(_), _) => {}
+        }
+        if !source.is_pinned() && !matches!(self.standing, Standing::NotFound { .. }) {
+            let advice = match self.pinned().source {
+                pinned if pinned.is_pinned() => format!("Write {pinned}."),
+                _ => "Add a version, tag or commit after an @.".to_owned(),
+            };
+            let message = format!("{source} is not pinned, so a later install may load something else.");
+            findings.push(StackFinding::new(StackCode::Unpinned, message, advice));
+        }
+        if let Some(notice) = &self.deprecated {
+            let message = format!("{} is deprecated: {}", self.name(), text::one_line(notice, 200));
+            findings.push(StackFinding::new(
+                StackCode::Deprecated,
+                message,
+                "Move to a version or a package that is maintained.",
+            ));
+        }
+        findings.into_iter().map(|finding| finding.about([self.name()]).seen(self.entry.place.clone())).collect()
+    }
+}
+
+fn not_found(source: &Source, meant: Option<&str>) -> StackFinding {
+    let message = match source {
+        Source::Local(path) => format!("The path {path} does not exist, and Pi would skip it without a word."),
+        _ => format!("{source} was not found, so Pi would run without it."),
+    };
+    let advice = meant.map(|meant| format!("Did you mean {meant}?")).or_else(|| forgotten_prefix(source));
+    StackFinding::new(StackCode::NotFound, message, advice.as_deref().unwrap_or("Check its spelling and its version."))
+}
+
+/// Advice for a path that reads like a package's name.
+fn forgotten_prefix(source: &Source) -> Option<String> {
+    let Source::Local(path) = source else { return None };
+    let spec: PackageSpec = path.parse().ok().filter(|_| !path.ends_with(".ts") && !path.ends_with(".js"))?;
+    Some(format!("Pi reads a source without a prefix as a path. For the npm package, write npm:{spec}."))
+}
+
+pub(super) fn unattended_tools(report: &Report) -> impl Iterator<Item = &Tool> {
+    let is_unattended = |mode: &Mode| matches!(mode, Mode::Print | Mode::Json);
+    report.tools.iter().filter(move |tool| tool.at_start && tool.modes.iter().any(is_unattended))
+}
+
+/// The finding that shows an ordinary run going wrong. Pi skips a package that it cannot install, so that is not one.
+pub(super) fn run_failure(report: &Report) -> Option<&Finding> {
+    use FindingCode::{Crashes, ExceedsLimit, Hangs, LoadFailed, NeverExits};
+    (report.findings.iter().filter(|finding| finding.severity == Severity::Error))
+        .filter(|finding| matches!(finding.code, LoadFailed | Crashes | NeverExits | Hangs | ExceedsLimit))
+        .min_by_key(|finding| finding.phase)
+}
