@@ -21,6 +21,10 @@ const REPEAT_SHARE: f32 = 0.5;
 const UNABLE_SHARE: f32 = 0.25;
 /// A secondary job that only words speak for needs this share of the main job's score.
 const SECONDARY_SHARE: f32 = 0.5;
+/// Before a probe, a lower score is a guess, and no use case is better than a wrong one.
+const LEAST_UNPROBED_SCORE: f32 = 2.0;
+/// What follows one of these is what the package does not do.
+const NEGATIONS: [&str; 4] = ["no", "not", "without", "zero"];
 /// Bounds the work on a package with thousands of tools, commands or keywords.
 const MAX_TEXTS: usize = 200;
 
@@ -32,7 +36,7 @@ struct Source {
     max_words: usize,
 }
 
-const NAME: Source = Source { weight: 1.0, half_at_word: f32::INFINITY, max_words: 16 };
+const NAME: Source = Source { weight: 1.25, half_at_word: f32::INFINITY, max_words: 16 };
 const DESCRIPTION: Source = Source { weight: 1.3, half_at_word: 14.0, max_words: 120 };
 const KEYWORDS: Source = Source { weight: 0.35, half_at_word: f32::INFINITY, max_words: 6 };
 const README: Source = Source { weight: 0.3, half_at_word: 60.0, max_words: 250 };
@@ -46,7 +50,11 @@ impl Source {
     fn score<S: AsRef<str>>(&self, phrases: &Phrases<Vote>, texts: impl IntoIterator<Item = S>) -> Scores {
         let mut votes = Vec::new();
         for text in texts.into_iter().take(MAX_TEXTS) {
-            for found in phrases.find(&words::split(text.as_ref(), self.max_words)) {
+            let words = words::split(text.as_ref(), self.max_words);
+            for found in phrases.find(&words) {
+                if words[..found.position].last().is_some_and(|before| NEGATIONS.contains(&before.as_str())) {
+                    continue;
+                }
                 let nearness = 1.0 / (1.0 + found.position as f32 / self.half_at_word);
                 votes.extend(found.meaning.map(|(job, weight)| (job, weight * nearness, found.phrase)));
             }
@@ -90,8 +98,8 @@ fn facts(evidence: &Evidence) -> Vec<String> {
 
 pub fn jobs(rules: &Rules, evidence: &Evidence) -> Vec<UseCase> {
     let facts = facts(evidence);
-    // A scope names the publisher.
-    let bare_name = evidence.name.rsplit('/').next();
+    // A scope names the publisher, and nearly every name starts with Pi's.
+    let bare_name = evidence.name.rsplit('/').next().map(|name| name.trim_start_matches("pi-"));
     let claimed = [NAME.score(&rules.prose, bare_name), DESCRIPTION.score(&rules.prose, [evidence.description])];
     let mut signs = Scores::new();
     for (_, job, weight) in rules.signs.iter().filter(|(sign, ..)| facts.contains(sign)) {
@@ -110,7 +118,7 @@ pub fn jobs(rules: &Rules, evidence: &Evidence) -> Vec<UseCase> {
     for (&job, needs) in &rules.needs {
         let is_able = facts.is_empty() || needs.is_empty() || needs.iter().any(|need| facts.contains(need));
         let total = sum(&claimed, job) + sum(&seen, job) + sum(&hinted, job);
-        if total > 0.0 {
+        if total > if facts.is_empty() { LEAST_UNPROBED_SCORE } else { 0.0 } {
             ranked.push((job, if is_able { total } else { total * UNABLE_SHARE }, is_able));
         }
     }
