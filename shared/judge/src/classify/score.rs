@@ -22,7 +22,7 @@ const UNABLE_SHARE: f32 = 0.25;
 /// A secondary job that only words speak for needs this share of the main job's score.
 const SECONDARY_SHARE: f32 = 0.5;
 /// Before a probe, a lower score is a guess, and no use case is better than a wrong one.
-const LEAST_UNPROBED_SCORE: f32 = 2.0;
+const LEAST_UNPROBED_SCORE: f32 = 2.9;
 /// What follows one of these is what the package does not do.
 const NEGATIONS: [&str; 4] = ["no", "not", "without", "zero"];
 /// Bounds the work on a package with thousands of tools, commands or keywords.

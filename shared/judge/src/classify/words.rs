@@ -6,12 +6,16 @@
 /// Stands for punctuation that ends a clause, which no phrase reaches across.
 pub const BREAK: &str = ".";
 
-/// The stems of the first `most` words.
+/// Words whose stem would mean something else: a theme is not "them", nor a setting a set.
+const KEPT_WHOLE: [&str; 10] =
+    ["audited", "guarded", "messaging", "plane", "reviewed", "setting", "shared", "state", "theme", "tracing"];
+
+/// The stems of the first `most` words. Addresses, images and markup, as in a README's badges, are not words.
 pub fn split(text: &str, most: usize) -> Vec<String> {
     let mut words = Vec::new();
     let mut word = String::new();
     let mut after_lower_case = false;
-    let mut chars = text.chars().chain([' ']).peekable();
+    let mut chars = text.split_whitespace().flat_map(|chunk| prose_of(chunk).chars().chain([' '])).peekable();
     while let Some(c) = chars.next().filter(|_| words.len() < most) {
         let in_word = c.is_alphanumeric() && !is_unspaced(c);
         let starts_hump = after_lower_case && c.is_uppercase();
@@ -28,6 +32,13 @@ pub fn split(text: &str, most: usize) -> Vec<String> {
         }
     }
     words
+}
+
+fn prose_of(chunk: &str) -> &str {
+    if chunk.starts_with('<') || chunk.contains("![") || chunk.contains("=\"") {
+        return "";
+    }
+    chunk.split_once("://").map_or(chunk, |(before, _)| before.trim_end_matches("https").trim_end_matches("http"))
 }
 
 /// Chinese, Japanese and Korean.
@@ -52,6 +63,9 @@ fn stem(mut word: String) -> String {
     } else if word.ends_with('s') && !word.ends_with("ss") && !word.ends_with("us") {
         word.pop();
     }
+    if KEPT_WHOLE.contains(&word.as_str()) {
+        return word;
+    }
     let ending = ["ing", "ed"].into_iter().find(|ending| word.ends_with(ending) && word.len() >= ending.len() + 4);
     if let Some(ending) = ending {
         word.truncate(word.len() - ending.len());
@@ -61,8 +75,7 @@ fn stem(mut word: String) -> String {
         {
             word.pop();
         }
-    } else if word.len() > 4 && word.ends_with('e') && !word.ends_with("ane") {
-        // "plane" keeps its letter, or it would be a plan.
+    } else if word.len() > 4 && word.ends_with('e') {
         word.pop();
     }
     word
@@ -78,6 +91,13 @@ mod tests {
             assert_eq!(split(text, 9), ["web", "search"], "{text}");
         }
         assert_eq!(split("planning memories routing", 9), split("plan memory route", 9));
+    }
+
+    #[test]
+    fn badges_and_addresses_are_left_out() {
+        let readme =
+            r#"<img src="banner.png"> [![ci](https://host/badge.svg)](https://host/ci) [Docs](https://host/theme)"#;
+        assert_eq!(split(readme, 9), ["doc"]);
     }
 
     #[test]
