@@ -1,3 +1,5 @@
 //! npm clients, discovery, schedules, the probe queue and delivery of subscriptions.
 
 pub mod crawl;
+pub mod duty;
+pub mod notify;

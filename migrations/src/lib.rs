@@ -3,6 +3,7 @@
 mod m0001_packages;
 mod m0002_reports;
 mod m0003_crawl;
+mod m0004_subscriptions;
 
 pub use sea_orm_migration::MigratorTrait;
 use sea_orm_migration::prelude::*;
@@ -12,7 +13,12 @@ pub struct Migrator;
 
 impl MigratorTrait for Migrator {
     fn migrations() -> Vec<Box<dyn MigrationTrait>> {
-        vec![Box::new(m0001_packages::Migration), Box::new(m0002_reports::Migration), Box::new(m0003_crawl::Migration)]
+        vec![
+            Box::new(m0001_packages::Migration),
+            Box::new(m0002_reports::Migration),
+            Box::new(m0003_crawl::Migration),
+            Box::new(m0004_subscriptions::Migration),
+        ]
     }
 }
 

@@ -85,7 +85,12 @@ impl MigrationTrait for Migration {
             index("reports", &["rules_version"]),
             index("verdict_history", &["package_id"]),
             index("probes", &["package_id", "version", "pi_version"]).unique().take(),
-            index("probes", &["priority"]),
+            Index::create()
+                .name("probes_in_order")
+                .table("probes")
+                .col(("priority", IndexOrder::Desc))
+                .col("id")
+                .take(),
             index("probes", &["state"]),
             index("changes", &["package_id", "id"]),
             index("changes", &["announced", "id"]),

@@ -10,10 +10,12 @@ use crate::{Outcome, Report, Severity, UseCase, Verdict, keyword_enum, text};
 /// A change in tokens counts as a jump when it is at least this many, and this share of the old figure.
 const JUMP_TOKENS: i64 = 500;
 const JUMP_PERCENT: i64 = 25;
+/// Differences that a message spells out.
+const MAX_DETAILS: usize = 8;
 
 keyword_enum! {
     /// What a difference is about.
-    pub enum Aspect { Verdict, Outcome, Tool, Command, Host, InstallScript, SecretRead, Warning, Tokens }
+    pub enum Aspect { Verdict, Outcome, Tool, Command, Host, InstallScript, SecretRead, Warning, Tokens, Pick }
 }
 
 /// One way in which two reports differ.
@@ -135,6 +137,29 @@ impl Change {
         };
         let on_pi = if self.cause == Cause::PiRelease { format!(" on Pi {}", self.pi_version) } else { String::new() };
         text::one_line(&format!("{} {} {what}{on_pi}", self.package, self.to_version), 400)
+    }
+
+    /// Printable sentences to follow the title: the reason, the differences that matter most, and the cause.
+    pub fn details(&self) -> Vec<String> {
+        let mut differences: Vec<_> = self.differences.iter().filter(|d| d.aspect != Aspect::Verdict).collect();
+        differences.sort_by_key(|difference| !difference.regression);
+        let mut lines = vec![self.summary.clone()];
+        lines.extend(differences.iter().take(MAX_DETAILS).map(|difference| difference.message.clone()));
+        if differences.len() > MAX_DETAILS {
+            lines.push(format!("And {} more.", differences.len() - MAX_DETAILS));
+        }
+        let step = |from: &Option<String>, to: &str| {
+            from.as_ref().filter(|from| *from != to).map(|from| format!("{from} to {to}"))
+        };
+        let step = step(&self.from_version, &self.to_version).or_else(|| step(&self.from_pi_version, &self.pi_version));
+        let step = step.map(|step| format!(" ({step})")).unwrap_or_default();
+        lines.push(format!("Caused by {}{step}.", self.cause.label()));
+        lines.iter().map(|line| text::one_line(line, 400)).filter(|line| !line.is_empty()).collect()
+    }
+
+    /// The package's page on the site at `base`.
+    pub fn link(&self, base: &url::Url) -> String {
+        format!("{}/package/{}", base.as_str().trim_end_matches('/'), self.package)
     }
 }
 

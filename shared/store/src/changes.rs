@@ -10,6 +10,7 @@ use sea_orm::{NotSet, QueryOrder, QuerySelect, QueryTrait, Set, prelude::*};
 use crate::{
     Json, Store, Word, Write,
     entity::{change, package, pi_version, report},
+    queue::Assumed,
 };
 
 /// Which changes to read. The default is every announced change. Hidden packages are always left out.
@@ -91,7 +92,13 @@ impl Write {
         let version = package.version.clone().unwrap_or_default();
         let pi_version = pi_version::matrix(self.db()).await?.into_iter().next().unwrap_or_default();
         let current = report::find(package.id, &version, &pi_version).one(self.db()).await?;
-        let verdict = current.map_or(Verdict::Pending, |report| *report.verdict);
+        let verdict = current.as_ref().map_or(Verdict::Pending, |report| *report.verdict);
+        let use_cases = current.map_or_else(
+            || package.use_cases.0.clone(),
+            |report| report.digest.outcomes.iter().map(|job| job.0).collect(),
+        );
+        let was = Assumed { package_id: package.id, listed: true, deprecated: package.deprecated.is_some() };
+        let picks = self.picks(&use_cases, Some(was)).await?;
         let (kind, summary) = match deprecation {
             Some(message) => (ChangeKind::Deprecated, piprobe_shared::text::one_line(message, 300)),
             None => (ChangeKind::Unpublished, "The registry no longer serves it.".to_owned()),
@@ -110,6 +117,39 @@ impl Write {
             summary,
             differences: Vec::new(),
         };
-        self.log_change(package.id, change, package.use_cases.0.clone(), true).await
+        self.log_change(package.id, change, use_cases, true).await?;
+        let now = Assumed { listed: deprecation.is_some(), deprecated: true, ..was };
+        self.log_pick_changes(picks, Cause::PackageRelease, Some(now)).await
+    }
+}
+
+/// An entry of the change log as the API and webhooks give it.
+#[derive(Debug, Clone, serde::Serialize, utoipa::ToSchema)]
+pub struct ChangeItem {
+    /// Rises in the order in which changes were logged.
+    pub id: i64,
+    pub created_at: chrono::DateTime<Utc>,
+    pub title: String,
+    /// The package's page.
+    pub url: String,
+    /// False for a change that was logged and not sent, such as one from a backfill or from new rules.
+    pub announced: bool,
+    pub use_cases: Vec<UseCase>,
+    #[serde(flatten)]
+    pub change: Change,
+}
+
+impl ChangeItem {
+    /// `site` is the catalog's public address.
+    pub fn new(row: &change::Model, site: &url::Url) -> Self {
+        Self {
+            id: row.id,
+            created_at: row.created_at,
+            title: row.change.title(),
+            url: row.change.link(site),
+            announced: row.announced,
+            use_cases: row.use_cases.0.clone(),
+            change: row.change.0.clone(),
+        }
     }
 }

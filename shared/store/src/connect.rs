@@ -41,6 +41,18 @@ impl Store {
         open.await.with_context(|| format!("cannot use {}", path.display()))
     }
 
+    /// Like [`Store::open_file`], but refuses a SQLite file that holds no catalog.
+    pub(crate) async fn open_existing(path: &Path) -> anyhow::Result<Self> {
+        let store = Self::connect("sqlite:catalog", Some(path)).await?;
+        anyhow::ensure!(!piprobe_migrations::applied(&store.db).await?.is_empty(), "it holds no catalog");
+        store.migrate().await
+    }
+
+    /// Waits for the connections to close, which leaves a SQLite database in one file.
+    pub async fn close(self) -> anyhow::Result<()> {
+        Ok(self.db.close().await?)
+    }
+
     /// For reading. Changes to packages, reports and the change log go through [`Store::write`].
     pub fn db(&self) -> &DatabaseConnection {
         &self.db

@@ -1,23 +1,26 @@
 //! The catalog's database: entities and queries, on SQLite or PostgreSQL.
 
+mod backup;
 pub mod browse;
 mod changes;
 mod column;
 mod connect;
 pub mod crawl;
-mod digest;
 pub mod dump;
 pub mod entity;
 mod lease;
 pub mod queue;
 mod reports;
 mod requests;
+mod role;
+pub mod subscriptions;
+mod trim;
 mod write;
 
-pub use changes::{ChangeFilter, ChangePage};
+pub use browse::Digest;
+pub use changes::{ChangeFilter, ChangeItem, ChangePage};
 pub use column::{Json, Word, pack, unpack};
 pub use connect::Store;
-pub use digest::{Digest, FindingDigest};
 pub use lease::Lease;
 pub use requests::ProbeRequested;
 pub use write::Write;

@@ -72,7 +72,7 @@ impl Write {
             verdict: Set(Word(report.verdict)),
             rules_version: Set(report.probe.rules_version.cast_signed()),
             probed_at: Set(report.probe.probed_at),
-            digest: Set(Json((*report).into())),
+            digest: Set(Json(crate::Digest::of(report))),
         });
         let replace = OnConflict::columns([PackageId, Version, PiVersion])
             .update_columns([report::Column::Verdict, RulesVersion, ProbedAt, Digest])

@@ -42,13 +42,11 @@ impl Store {
         for download::Model { package_id, day, monthly } in downloads.order_by_id_asc().all(db).await? {
             lines.entry(package_id).or_default().downloads.push(DumpDownloads { day, monthly });
         }
-        let body =
-            report::Entity::belongs_to(report_body::Entity).from(report::Column::Id).to(report_body::Column::ReportId);
         let reports = report::Entity::find()
             .select_only()
             .column(report::Column::PackageId)
             .column(report_body::Column::Report)
-            .join(sea_orm::JoinType::InnerJoin, body.into())
+            .join(sea_orm::JoinType::InnerJoin, report::to_body())
             .filter(report::Column::PackageId.is_in(ids))
             .order_by_asc(report::Column::Id);
         let reports: Vec<(i64, Vec<u8>)> = reports.into_tuple().all(db).await?;

@@ -3,7 +3,9 @@
 //! PostgreSQL refuses a NUL in text, so pass a package's words through `text::printable` before storing them.
 
 pub mod change;
+pub mod contact;
 pub mod counter;
+pub mod delivery;
 pub mod download;
 pub mod package;
 pub mod pi_version;
@@ -13,6 +15,9 @@ pub mod report;
 pub mod report_body;
 pub mod result;
 pub mod standing;
+pub mod subscription;
+pub mod token;
+pub mod topic;
 pub mod verdict_history;
 pub mod version;
 pub mod worker;

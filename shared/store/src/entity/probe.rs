@@ -43,6 +43,8 @@ keyword_enum! {
         /// Resolve the dependencies again, and probe only if the tree has changed.
         Recheck,
         Backfill,
+        /// The operator asked for the whole catalog again.
+        Reprobe,
         DependencyChanged,
         PiRelease,
         NewRelease,
@@ -60,8 +62,8 @@ keyword_enum! {
     }
 }
 
-/// The span of priorities that one reason has.
-const REASON_SPAN: i64 = 1 << 40;
+/// The span of priorities that one reason has. Together they fit the 32 bits that apalis stores.
+const REASON_SPAN: i64 = 1 << 28;
 
 impl ActiveModel {
     /// Among probes with the same reason, the higher `weight` goes first.

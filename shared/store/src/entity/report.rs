@@ -30,3 +30,9 @@ pub fn find(package_id: i64, version: &str, pi_version: &str) -> Select<Entity> 
         .filter(Column::Version.eq(version))
         .filter(Column::PiVersion.eq(pi_version))
 }
+
+/// Joins a report to its large parts.
+pub fn to_body() -> RelationDef {
+    use super::report_body;
+    Entity::belongs_to(report_body::Entity).from(Column::Id).to(report_body::Column::ReportId).into()
+}

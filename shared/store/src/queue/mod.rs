@@ -1,12 +1,19 @@
 //! The probes that are owed. These tables are the truth, and the apalis queue mirrors the top of them.
 
+mod again;
+mod confirm;
 mod matrix;
+mod picks;
 mod plan;
+mod record;
 
 use sea_orm::{
     prelude::*,
     sea_query::{ExprTrait, OnConflict},
 };
+
+pub(crate) use picks::Assumed;
+pub use record::Judged;
 
 use crate::{Write, entity::probe};
 

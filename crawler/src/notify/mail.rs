@@ -1,0 +1,86 @@
+//! E-mail through the operator's SMTP server.
+
+use std::time::Duration;
+
+use anyhow::anyhow;
+use lettre::{
+    AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor,
+    message::{
+        Mailbox, MultiPart,
+        header::{HeaderName, HeaderValue},
+    },
+    transport::smtp,
+};
+use piprobe_store::{
+    entity::subscription::Channel,
+    subscriptions::{Ending, Parcel},
+};
+use url::Url;
+
+use super::{Courier, letter::Letter, secret_link};
+
+const CONNECTIONS: usize = 8;
+const TIMEOUT: Duration = Duration::from_secs(60);
+
+pub struct Mailer {
+    transport: AsyncSmtpTransport<Tokio1Executor>,
+    from: Mailbox,
+    site: Url,
+}
+
+impl Mailer {
+    /// `site` is the catalog's public address. No error quotes `smtp_url`, which may hold a password.
+    pub fn new(smtp_url: &str, from: Mailbox, site: Url) -> anyhow::Result<Self> {
+        piprobe_probe::install_tls_provider();
+        let wrong =
+            || anyhow!("the SMTP URL must look like smtps://user:password@host or smtp://host:587?tls=required");
+        let mut url = Url::parse(smtp_url).map_err(|_| wrong())?;
+        // lettre would otherwise send a password in the clear.
+        let is_local = matches!(url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
+        if url.scheme() == "smtp" && url.password().is_some() && url.query().is_none() && !is_local {
+            url.set_query(Some("tls=required"));
+        }
+        let transport = AsyncSmtpTransport::<Tokio1Executor>::from_url(url.as_str()).map_err(|_| wrong())?;
+        Ok(Self { transport: transport.build(), from, site })
+    }
+
+    fn message(&self, parcel: &Parcel) -> anyhow::Result<Message> {
+        let letter = Letter::about(parcel, &self.site);
+        let header = |name, value: &str| HeaderValue::new(HeaderName::new_from_ascii_str(name), value.to_owned());
+        let message = Message::builder()
+            .from(self.from.clone())
+            .to(Mailbox::new(None, parcel.subscription.address.parse()?))
+            .subject(&letter.subject)
+            .message_id(Some(format!("<{}@{}>", parcel.message_id(), self.from.email.domain())))
+            .raw_header(header("Auto-Submitted", "auto-generated"))
+            .raw_header(header("List-Unsubscribe", &format!("<{}/unsubscribe>", secret_link(&self.site, parcel))))
+            .raw_header(header("List-Unsubscribe-Post", "List-Unsubscribe=One-Click"));
+        Ok(message.multipart(MultiPart::alternative_plain_html(letter.text(), letter.html()))?)
+    }
+}
+
+impl Courier for Mailer {
+    const CHANNELS: &[Channel] = &[Channel::Email];
+
+    fn capacity(&self) -> usize {
+        CONNECTIONS
+    }
+
+    async fn send(&self, parcel: &Parcel) -> (Ending, String) {
+        let Ok(message) = self.message(parcel) else { return (Ending::Gone, "The address cannot be used".to_owned()) };
+        let error = match tokio::time::timeout(TIMEOUT, self.transport.send(message)).await {
+            Ok(Ok(_)) => return (Ending::Delivered, "Accepted by the mail server".to_owned()),
+            Ok(Err(error)) => Some(error),
+            Err(_) => None,
+        };
+        // A reply's words may quote the address, so only its code is kept.
+        match error.as_ref().and_then(smtp::Error::status).map(u16::from) {
+            Some(code @ (450 | 452 | 550..=553)) => (Ending::Failed { retry_after_secs: None }, format!("SMTP {code}")),
+            code => {
+                let cause = code.map(|code| format!("SMTP {code}")).or(error.map(|error| error.to_string()));
+                tracing::warn!("The mail server takes no mail: {}", cause.as_deref().unwrap_or("no answer in time"));
+                (Ending::OurFault, "The catalog's mail server is not available".to_owned())
+            }
+        }
+    }
+}

@@ -1,0 +1,20 @@
+//! A request to confirm that nobody has answered.
+//!
+//! It outlives its subscription, to limit how often one place is asked.
+
+use sea_orm::entity::prelude::*;
+
+#[derive(Debug, Clone, PartialEq, DeriveEntityModel)]
+#[sea_orm(table_name = "contacts")]
+pub struct Model {
+    #[sea_orm(primary_key, auto_increment = false)]
+    pub subscription_id: i64,
+    /// Of the mailbox, or of the endpoint's host.
+    pub hash: String,
+    pub created_at: DateTimeUtc,
+}
+
+#[derive(Debug, Clone, Copy, EnumIter, DeriveRelation)]
+pub enum Relation {}
+
+impl ActiveModelBehavior for ActiveModel {}

@@ -1,0 +1,55 @@
+//! Someone who is told of changes. The address and the secret must reach no page, log or metric.
+
+use piprobe_shared::keyword_enum;
+use sea_orm::entity::prelude::*;
+
+use crate::{Json, Word, subscriptions::Following};
+
+#[derive(Debug, Clone, PartialEq, DeriveEntityModel)]
+#[sea_orm(table_name = "subscriptions")]
+pub struct Model {
+    #[sea_orm(primary_key)]
+    pub id: i64,
+    pub channel: Word<Channel>,
+    /// A URL or an e-mail address.
+    pub address: String,
+    /// The key that signs a webhook, as `whsec_` and base64.
+    pub secret: Option<String>,
+    pub following: Json<Following>,
+    pub regressions_only: bool,
+    /// One e-mail a day, in place of one for each change.
+    pub daily: bool,
+    pub state: Word<State>,
+    /// Failed attempts in a row.
+    pub failures: i32,
+    /// When to make the next attempt. Null when nothing is owed.
+    pub due_at: Option<DateTimeUtc>,
+    pub created_at: DateTimeUtc,
+}
+
+#[derive(Debug, Clone, Copy, EnumIter, DeriveRelation)]
+pub enum Relation {}
+
+impl ActiveModelBehavior for ActiveModel {}
+
+keyword_enum! {
+    pub enum Channel {
+        /// JSON, signed to the Standard Webhooks specification.
+        Webhook,
+        /// A Slack incoming webhook.
+        Slack,
+        /// A Discord webhook.
+        Discord,
+        Email,
+    }
+}
+
+keyword_enum! {
+    pub enum State {
+        /// Nothing is sent but the request to confirm.
+        Unconfirmed,
+        Active,
+        /// Deliveries kept failing.
+        Paused,
+    }
+}

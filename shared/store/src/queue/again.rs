@@ -1,0 +1,62 @@
+//! Owing probes that have been run, or tried, before.
+
+use chrono::Utc;
+use sea_orm::{QuerySelect, Set, prelude::*};
+
+use crate::{
+    Word, Write,
+    entity::{
+        package, pi_version,
+        probe::{self, Reason, State},
+    },
+};
+
+impl Write {
+    /// Owes the latest version of every listed package again, and gives parked probes another try.
+    /// A recheck covers the headline only. Returns how many packages that is.
+    pub async fn owe_all(&self, reason: Reason) -> anyhow::Result<usize> {
+        use package::Column;
+        let mut matrix = pi_version::matrix(self.db()).await?;
+        let mut listed = package::Entity::find()
+            .select_only()
+            .columns([Column::Id, Column::Version, Column::MonthlyDownloads])
+            .filter(Column::State.eq(Word(package::State::Listed)))
+            .filter(Column::Hidden.eq(false))
+            .filter(Column::Version.is_not_null());
+        let mut parked =
+            probe::Entity::update_many().set(another_try()).filter(probe::Column::State.eq(Word(State::Parked)));
+        if reason == Reason::Recheck {
+            matrix.truncate(1);
+            let probed = sea_orm::sea_query::Query::select().column("package_id").from("standings").take();
+            listed = listed.filter(Column::Id.in_subquery(probed));
+        } else {
+            parked = parked.col_expr(probe::Column::Starts, Expr::value(0));
+        }
+        parked.exec(self.db()).await?;
+        let listed: Vec<(i64, String, Option<i64>)> = listed.into_tuple().all(self.db()).await?;
+        let pairs = listed.iter().flat_map(|package| matrix.iter().map(move |pi| (package, pi)));
+        let owed = pairs.map(|((id, version, downloads), pi)| {
+            probe::ActiveModel::owed(*id, version, pi, reason, downloads.unwrap_or(0))
+        });
+        self.owe(owed.collect::<Vec<_>>()).await?;
+        Ok(listed.len())
+    }
+
+    /// Puts one version of a package at the front of the queue for these Pi versions, whatever became of it before.
+    pub async fn owe_afresh(&self, package_id: i64, version: &str, pi_versions: &[String]) -> anyhow::Result<()> {
+        let owed = pi_versions.iter().map(|pi| probe::ActiveModel::owed(package_id, version, pi, Reason::Requested, 0));
+        self.owe(owed.collect::<Vec<_>>()).await?;
+        probe::Entity::update_many()
+            .set(probe::ActiveModel { pinned: Set(true), starts: Set(0), attempts: Set(0), ..another_try() })
+            .filter(probe::Column::PackageId.eq(package_id))
+            .filter(probe::Column::Version.eq(version))
+            .filter(probe::Column::PiVersion.is_in(pi_versions))
+            .exec(self.db())
+            .await?;
+        self.touch(&[package_id]).await
+    }
+}
+
+fn another_try() -> probe::ActiveModel {
+    probe::ActiveModel { state: Set(Word(State::Waiting)), not_before: Set(Utc::now()), ..Default::default() }
+}

@@ -1,0 +1,135 @@
+//! Collecting what is due to be sent.
+
+use std::collections::{HashMap, HashSet};
+
+use chrono::Utc;
+use sea_orm::{QueryOrder, QuerySelect, QueryTrait, prelude::*, sea_query::ExprTrait};
+
+use super::{hash, new_token};
+use crate::{
+    ROWS_PER_STATEMENT, Store, Word,
+    entity::{
+        change,
+        delivery::{self, Kind},
+        subscription::{self, Channel},
+        token::Purpose,
+    },
+};
+
+/// Changes in one e-mail. The rest follow in another.
+const MAX_PER_MAIL: usize = 2000;
+
+/// One message to send.
+pub struct Parcel {
+    pub subscription: subscription::Model,
+    pub kind: Kind,
+    /// Never empty. Only an e-mail of changes has more than one.
+    pub deliveries: Vec<delivery::Model>,
+    pub changes: Vec<change::Model>,
+    /// The secret of a link, for an e-mail or a request to confirm.
+    pub token: Option<String>,
+}
+
+impl Parcel {
+    /// The same on every attempt, and tells nothing about other subscribers.
+    pub fn message_id(&self) -> String {
+        let (first, last) = (&self.deliveries[0], &self.deliveries[self.deliveries.len() - 1]);
+        format!("msg_{}", &hash(&format!("{} {} {}", first.id, last.id, first.created_at.timestamp_micros()))[..32])
+    }
+}
+
+impl Store {
+    /// The next message of up to `limit` subscriptions that are due and not `busy`, longest overdue first.
+    pub async fn due_parcels(
+        &self,
+        channels: &[Channel],
+        busy: &HashSet<i64>,
+        limit: usize,
+    ) -> anyhow::Result<Vec<Parcel>> {
+        use subscription::Column;
+        let limit = Ord::min(limit, ROWS_PER_STATEMENT);
+        let due = subscription::Entity::find()
+            .select_only()
+            .column(Column::Id)
+            .filter(Column::DueAt.lte(Utc::now()))
+            .filter(Column::Channel.is_in(channels.iter().copied().map(Word)))
+            .order_by_asc(Column::DueAt)
+            .limit((busy.len() + limit) as u64);
+        let due: Vec<i64> = due.into_tuple().all(self.db()).await?;
+        let ids: Vec<_> = due.into_iter().filter(|id| !busy.contains(id)).take(limit).collect();
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut pending = self.pending_deliveries(&ids, channels.contains(&Channel::Email)).await?;
+        let (mut parcels, mut tokens) = (Vec::new(), Vec::new());
+        for subscription in subscription::Entity::find().filter(Column::Id.is_in(ids.clone())).all(self.db()).await? {
+            let Some(deliveries) = pending.remove(&subscription.id).map(next_message) else { continue };
+            let kind = *deliveries[0].kind;
+            let purpose = match (*subscription.channel, kind) {
+                (Channel::Email, _) => Some(Purpose::Mail),
+                (_, Kind::Confirmation) => Some(Purpose::Confirm),
+                _ => None,
+            };
+            let (token, row) = purpose.map(|purpose| new_token(subscription.id, purpose)).unzip();
+            tokens.extend(row);
+            parcels.push(Parcel { subscription, kind, deliveries, changes: Vec::new(), token });
+        }
+        let changes = self.changes_of(parcels.iter().flat_map(|parcel| &parcel.deliveries)).await?;
+        for parcel in &mut parcels {
+            parcel.changes = parcel.deliveries.iter().filter_map(|row| changes.get(&row.change_id?).cloned()).collect();
+        }
+        if !tokens.is_empty() || parcels.len() < ids.len() {
+            let write = self.write().await?;
+            let living =
+                subscription::Entity::find().select_only().column(Column::Id).filter(Column::Id.is_in(ids.clone()));
+            let living: Vec<i64> = living.into_tuple().all(write.db()).await?;
+            tokens.retain(|row| living.contains(row.subscription_id.as_ref()));
+            write.insert_all(tokens, None).await?;
+            write.rest_if_idle(&ids).await?;
+            write.commit().await?;
+        }
+        Ok(parcels)
+    }
+
+    /// By subscription, oldest first. Unless `all`, only the oldest of each kind.
+    async fn pending_deliveries(&self, ids: &[i64], all: bool) -> anyhow::Result<HashMap<i64, Vec<delivery::Model>>> {
+        use delivery::Column;
+        let mut query = delivery::Entity::find()
+            .filter(Column::SubscriptionId.is_in(ids.to_vec()))
+            .filter(Column::State.eq(Word(delivery::State::Pending)));
+        if !all {
+            let oldest = query
+                .select_only()
+                .expr(Expr::col(Column::Id).min())
+                .group_by(Column::SubscriptionId)
+                .group_by(Column::Kind);
+            query = delivery::Entity::find().filter(Column::Id.in_subquery(oldest.into_query()));
+        }
+        let mut pending = HashMap::<_, Vec<_>>::new();
+        for row in query.order_by_asc(Column::Id).all(self.db()).await? {
+            pending.entry(row.subscription_id).or_default().push(row);
+        }
+        Ok(pending)
+    }
+
+    pub(super) async fn changes_of<'a>(
+        &self,
+        deliveries: impl IntoIterator<Item = &'a delivery::Model>,
+    ) -> anyhow::Result<HashMap<i64, change::Model>> {
+        let ids = Vec::from_iter(deliveries.into_iter().filter_map(|row| row.change_id).collect::<HashSet<_>>());
+        let mut changes = HashMap::new();
+        for ids in ids.chunks(ROWS_PER_STATEMENT) {
+            let rows = change::Entity::find().filter(change::Column::Id.is_in(ids.to_vec())).all(self.db()).await?;
+            changes.extend(rows.into_iter().map(|row| (row.id, row)));
+        }
+        Ok(changes)
+    }
+}
+
+/// Someone is waiting for a confirmation or a test, so it goes first, and by itself.
+fn next_message(mut pending: Vec<delivery::Model>) -> Vec<delivery::Model> {
+    match pending.iter().position(|row| *row.kind != Kind::Change) {
+        Some(at) => vec![pending.swap_remove(at)],
+        None => pending.into_iter().take(MAX_PER_MAIL).collect(),
+    }
+}

@@ -1,0 +1,176 @@
+//! Recording how attempts to deliver ended, and when to try again.
+
+use std::collections::BTreeMap;
+
+use chrono::{DateTime, TimeDelta, Utc};
+use sea_orm::{QuerySelect, QueryTrait, prelude::*, sea_query::ExprTrait};
+
+use super::{Parcel, fan_out::next_turn};
+use crate::{
+    ROWS_PER_STATEMENT, Store, Word, Write,
+    entity::{
+        delivery::{self, Kind, State},
+        subscription::{self, Column},
+    },
+};
+
+/// Seconds to wait after each failure in a row, about three days in all. One more pauses the subscription.
+const WAITS_SECS: [i64; 10] = [5, 30, 120, 600, 1800, 7200, 18_000, 36_000, 86_400, 86_400];
+/// When the fault is ours, waits stop growing at this place in the list.
+const OUR_FAULT_STEP: usize = 3;
+/// A place that has not asked for our messages hears from us no more often than this.
+const CONFIRMATION_ATTEMPTS: i32 = 3;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Ending {
+    Delivered,
+    /// Delivered, and the endpoint echoed the challenge.
+    Confirmed,
+    Failed {
+        retry_after_secs: Option<i64>,
+    },
+    /// The endpoint or mailbox says that it no longer exists.
+    Gone,
+    /// Such as our own mail server being down. It never pauses anyone.
+    OurFault,
+}
+
+pub struct Attempt {
+    pub parcel: Parcel,
+    pub ending: Ending,
+    /// For the delivery log. It must not quote the address or the other side's words.
+    pub outcome: String,
+}
+
+/// What becomes of the subscription.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Next {
+    GoOn,
+    Activate,
+    Wait { secs: i64, failures: i32 },
+    Pause,
+}
+
+fn decide(kind: Kind, ending: Ending, attempts: i32, failures: i32) -> (State, Next) {
+    let step = failures.unsigned_abs() as usize;
+    match (kind, ending) {
+        (_, Ending::Delivered) => (State::Sent, Next::GoOn),
+        (_, Ending::Confirmed) => (State::Sent, Next::Activate),
+        (Kind::Test, _) | (Kind::Confirmation, Ending::Gone) => (State::Failed, Next::GoOn),
+        (_, Ending::OurFault) => {
+            let secs = WAITS_SECS[Ord::min(attempts.unsigned_abs() as usize, OUR_FAULT_STEP)];
+            (State::Pending, Next::Wait { secs, failures })
+        }
+        (Kind::Confirmation, _) if attempts + 1 >= CONFIRMATION_ATTEMPTS => (State::Failed, Next::GoOn),
+        (_, Ending::Failed { retry_after_secs }) if step < WAITS_SECS.len() => {
+            let secs = retry_after_secs.unwrap_or(0).clamp(WAITS_SECS[step], WAITS_SECS[WAITS_SECS.len() - 1]);
+            (State::Pending, Next::Wait { secs, failures: failures + 1 })
+        }
+        (_, Ending::Failed { .. } | Ending::Gone) => (State::Pending, Next::Pause),
+    }
+}
+
+impl Store {
+    /// `next_digest` is when a daily subscriber next gets mail.
+    pub async fn settle(&self, attempts: &[Attempt], next_digest: DateTime<Utc>) -> anyhow::Result<()> {
+        // Most attempts end alike, so each group takes one statement.
+        let (mut deliveries, mut subscriptions) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
+        for Attempt { parcel, ending, outcome } in attempts {
+            let (state, next) =
+                decide(parcel.kind, *ending, parcel.deliveries[0].attempts, parcel.subscription.failures);
+            deliveries.entry((state, outcome)).or_default().extend(parcel.deliveries.iter().map(|row| row.id));
+            subscriptions.entry(next).or_default().push(parcel.subscription.id);
+        }
+        let write = self.write().await?;
+        for ((state, outcome), ids) in deliveries {
+            for ids in ids.chunks(ROWS_PER_STATEMENT) {
+                delivery::Entity::update_many()
+                    .col_expr(delivery::Column::State, Expr::value(Word(state)))
+                    .col_expr(delivery::Column::Outcome, Expr::value(outcome))
+                    .col_expr(delivery::Column::Attempts, Expr::col(delivery::Column::Attempts).add(1))
+                    .col_expr(delivery::Column::AttemptedAt, Expr::value(Utc::now()))
+                    .filter(delivery::Column::Id.is_in(ids.to_vec()))
+                    .exec(write.db())
+                    .await?;
+            }
+        }
+        for (next, ids) in subscriptions {
+            for ids in ids.chunks(ROWS_PER_STATEMENT) {
+                write.advance(ids, next, next_digest).await?;
+            }
+        }
+        write.commit().await
+    }
+}
+
+impl Write {
+    async fn advance(&self, ids: &[i64], next: Next, next_digest: DateTime<Utc>) -> anyhow::Result<()> {
+        let update = subscription::Entity::update_many().filter(Column::Id.is_in(ids.to_vec()));
+        let update = match next {
+            Next::GoOn | Next::Activate => {
+                let is_awaited = Column::Id
+                    .in_subquery(with_pending(ids).filter(delivery::Column::Kind.ne(Word(Kind::Change))).into_query());
+                let due_at = Expr::case(is_awaited, Utc::now()).finally(next_turn(next_digest));
+                update.col_expr(Column::Failures, Expr::value(0)).col_expr(Column::DueAt, due_at.into())
+            }
+            Next::Wait { secs, failures } => update
+                .col_expr(Column::Failures, Expr::value(failures))
+                .col_expr(Column::DueAt, Expr::value(Utc::now() + TimeDelta::seconds(secs))),
+            Next::Pause => update
+                .col_expr(Column::State, Expr::value(Word(subscription::State::Paused)))
+                .col_expr(Column::DueAt, Expr::value(None::<DateTime<Utc>>)),
+        };
+        update.exec(self.db()).await?;
+        if next == Next::Activate {
+            self.activate(ids).await?;
+        }
+        self.rest_if_idle(ids).await
+    }
+
+    /// Stops looking at those of these subscriptions that are owed nothing.
+    pub(super) async fn rest_if_idle(&self, ids: &[i64]) -> anyhow::Result<()> {
+        subscription::Entity::update_many()
+            .col_expr(Column::DueAt, Expr::value(None::<DateTime<Utc>>))
+            .filter(Column::Id.is_in(ids.to_vec()))
+            .filter(Column::Id.not_in_subquery(with_pending(ids).into_query()))
+            .exec(self.db())
+            .await?;
+        Ok(())
+    }
+}
+
+/// Selects those of these subscriptions' ids that have a delivery pending.
+fn with_pending(ids: &[i64]) -> Select<delivery::Entity> {
+    let query = delivery::Entity::find().select_only().column(delivery::Column::SubscriptionId);
+    query
+        .filter(delivery::Column::SubscriptionId.is_in(ids.to_vec()))
+        .filter(delivery::Column::State.eq(Word(State::Pending)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FAILED: Ending = Ending::Failed { retry_after_secs: None };
+
+    #[test]
+    fn waits_grow_until_the_subscription_is_paused_with_its_message_kept() {
+        assert_eq!(decide(Kind::Change, FAILED, 0, 0), (State::Pending, Next::Wait { secs: 5, failures: 1 }));
+        assert_eq!(decide(Kind::Change, FAILED, 9, 9), (State::Pending, Next::Wait { secs: 86_400, failures: 10 }));
+        assert_eq!(decide(Kind::Change, FAILED, 10, 10), (State::Pending, Next::Pause));
+        assert_eq!(decide(Kind::Change, Ending::Gone, 0, 0), (State::Pending, Next::Pause));
+    }
+
+    #[test]
+    fn an_endpoint_may_ask_for_a_longer_wait_up_to_a_day() {
+        let after = |secs| decide(Kind::Change, Ending::Failed { retry_after_secs: Some(secs) }, 0, 0).1;
+        assert_eq!(after(60), Next::Wait { secs: 60, failures: 1 });
+        assert_eq!(after(i64::MAX), Next::Wait { secs: 86_400, failures: 1 });
+    }
+
+    #[test]
+    fn our_own_outage_pauses_nobody_and_a_stranger_is_asked_three_times_at_most() {
+        assert_eq!(decide(Kind::Change, Ending::OurFault, 500, 0).1, Next::Wait { secs: 600, failures: 0 });
+        assert_eq!(decide(Kind::Confirmation, FAILED, 2, 2), (State::Failed, Next::GoOn));
+    }
+}
