@@ -5,6 +5,8 @@
 mod phrases;
 mod rules;
 mod score;
+#[cfg(test)]
+mod tests;
 mod words;
 
 use std::sync::LazyLock;

@@ -22,7 +22,9 @@ const UNABLE_SHARE: f32 = 0.25;
 /// A secondary job that only words speak for needs this share of the main job's score.
 const SECONDARY_SHARE: f32 = 0.5;
 /// Before a probe, a lower score is a guess, and no use case is better than a wrong one.
-const LEAST_UNPROBED_SCORE: f32 = 2.9;
+const LEAST_UNPROBED_SCORE: f32 = 2.0;
+/// After a probe, the least for a job that has a task.
+const LEAST_TASK_SCORE: f32 = 3.5;
 /// What follows one of these is what the package does not do.
 const NEGATIONS: [&str; 4] = ["no", "not", "without", "zero"];
 /// Bounds the work on a package with thousands of tools, commands or keywords.
@@ -118,7 +120,13 @@ pub fn jobs(rules: &Rules, evidence: &Evidence) -> Vec<UseCase> {
     for (&job, needs) in &rules.needs {
         let is_able = facts.is_empty() || needs.is_empty() || needs.iter().any(|need| facts.contains(need));
         let total = sum(&claimed, job) + sum(&seen, job) + sum(&hinted, job);
-        if total > if facts.is_empty() { LEAST_UNPROBED_SCORE } else { 0.0 } {
+        // A task can fail a package, so a hint is never enough to set one.
+        let least = match (facts.is_empty(), job.has_task()) {
+            (true, _) => LEAST_UNPROBED_SCORE,
+            (false, true) => LEAST_TASK_SCORE,
+            (false, false) => 0.0,
+        };
+        if total > least {
             ranked.push((job, if is_able { total } else { total * UNABLE_SHARE }, is_able));
         }
     }
