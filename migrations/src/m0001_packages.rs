@@ -32,6 +32,7 @@ impl MigrationTrait for Migration {
                 .col(text_null("pi_range"))
                 .col(timestamp_with_time_zone_null("published_at"))
                 .col(timestamp_with_time_zone_null("unpublished_at"))
+                .col(boolean("security_hold"))
                 .col(big_integer_null("monthly_downloads"))
                 .col(big_integer_null("earlier_downloads"))
                 .col(timestamp_with_time_zone_null("downloads_at"))

@@ -37,6 +37,8 @@ pub struct Model {
     /// When `version` was published.
     pub published_at: Option<DateTimeUtc>,
     pub unpublished_at: Option<DateTimeUtc>,
+    /// It is unpublished because npm took it down, and npm holds its name.
+    pub security_hold: bool,
     /// Null when unknown.
     pub monthly_downloads: Option<i64>,
     /// The monthly figure of about a week before, for the trend.
@@ -124,6 +126,7 @@ impl ActiveModel {
             pi_range: Set(None),
             published_at: Set(None),
             unpublished_at: Set(None),
+            security_hold: Set(false),
             monthly_downloads: Set(None),
             earlier_downloads: Set(None),
             downloads_at: Set(None),

@@ -1,0 +1,70 @@
+//! Which packages to ask the advisory service about, and storing its answers.
+
+use std::collections::HashMap;
+
+use piprobe_shared::report::Dependency;
+use sea_orm::{QueryOrder, QuerySelect, prelude::*, sea_query::ExprTrait};
+
+use super::find_all;
+use crate::{
+    Json, Store, Word, Write,
+    entity::{
+        package::{self, Advisory, Column, State},
+        report,
+    },
+};
+
+/// A listed package with everything that installing it brings.
+#[derive(Debug, Clone)]
+pub struct Audited {
+    pub id: i64,
+    pub revision: i64,
+    /// The package itself and, once it has been probed, its resolved dependencies.
+    pub tree: Vec<Dependency>,
+    pub advisories: Vec<Advisory>,
+}
+
+impl Store {
+    /// Listed packages in order of their last change, from after this revision and id.
+    pub async fn audit_after(&self, after: (i64, i64), limit: u64) -> anyhow::Result<Vec<Audited>> {
+        let select = changed_after(after).order_by_asc(Column::Revision).order_by_asc(Column::Id);
+        let packages = select.limit(limit).all(self.db()).await?;
+        let ids: Vec<_> = packages.iter().map(|row| row.id).collect();
+        let reports = report::Entity::find().order_by_asc(report::Column::ProbedAt);
+        let reports = find_all(self.db(), reports, report::Column::PackageId, &ids).await?;
+        let newest: HashMap<_, _> = reports.into_iter().map(|row| ((row.package_id, row.version), row.id)).collect();
+
+        let mut audited = Vec::new();
+        for package in packages {
+            let version = package.version.unwrap_or_default();
+            let mut tree = match newest.get(&(package.id, version.clone())) {
+                Some(report_id) => self.report(*report_id).await?.install.dependencies,
+                None => Vec::new(),
+            };
+            tree.insert(0, Dependency { name: package.name, version });
+            audited.push(Audited { id: package.id, revision: package.revision, tree, advisories: package.advisories.0 });
+        }
+        Ok(audited)
+    }
+
+    pub async fn count_audits_after(&self, after: (i64, i64)) -> anyhow::Result<u64> {
+        Ok(changed_after(after).count(self.db()).await?)
+    }
+}
+
+fn changed_after((revision, id): (i64, i64)) -> Select<package::Entity> {
+    let later = Column::Revision.gte(revision).and(Column::Revision.gt(revision).or(Column::Id.gt(id)));
+    package::Entity::find().filter(Column::State.eq(Word(State::Listed))).filter(later)
+}
+
+impl Write {
+    pub async fn set_advisories(&self, package_id: i64, advisories: Vec<Advisory>) -> anyhow::Result<()> {
+        package::Entity::update_many()
+            .col_expr(Column::Advisories, Expr::value(Json(advisories)))
+            .col_expr(Column::Revision, Expr::value(self.revision()))
+            .filter(Column::Id.eq(package_id))
+            .exec(self.db())
+            .await?;
+        Ok(())
+    }
+}

@@ -1,0 +1,18 @@
+//! What search and the replication service last said about a name, in the catalog or not.
+
+use sea_orm::entity::prelude::*;
+
+#[derive(Debug, Clone, PartialEq, DeriveEntityModel)]
+#[sea_orm(table_name = "crawl_names")]
+pub struct Model {
+    #[sea_orm(primary_key, auto_increment = false)]
+    pub name: String,
+    pub rev: Option<String>,
+    pub searched_at: Option<DateTimeUtc>,
+    pub monthly_downloads: Option<i64>,
+}
+
+#[derive(Debug, Clone, Copy, EnumIter, DeriveRelation)]
+pub enum Relation {}
+
+impl ActiveModelBehavior for ActiveModel {}

@@ -1,0 +1,23 @@
+//! A packument that is still to be read.
+
+use sea_orm::entity::prelude::*;
+
+#[derive(Debug, Clone, PartialEq, DeriveEntityModel)]
+#[sea_orm(table_name = "crawl_queue")]
+pub struct Model {
+    #[sea_orm(primary_key, auto_increment = false)]
+    pub name: String,
+    /// The lowest is read first.
+    pub urgency: i32,
+    /// What the replication service says that the packument's `_rev` has reached.
+    pub generation: Option<i64>,
+    pub attempts: i32,
+    pub due_at: DateTimeUtc,
+    /// The write that queued it last, so that finishing one read cannot cancel a later wish.
+    pub ticket: i64,
+}
+
+#[derive(Debug, Clone, Copy, EnumIter, DeriveRelation)]
+pub enum Relation {}
+
+impl ActiveModelBehavior for ActiveModel {}

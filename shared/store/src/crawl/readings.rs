@@ -1,0 +1,174 @@
+//! Storing a batch of readings: packages, their versions and their READMEs.
+
+use std::collections::{HashMap, HashSet};
+
+use chrono::{DateTime, Utc};
+use piprobe_shared::PackageName;
+use sea_orm::{IntoActiveModel, Iterable, NotSet, Set, TryIntoModel, prelude::*, sea_query::OnConflict};
+
+use super::{
+    Answer, Outcome, Reading, find_all,
+    revise::{differs_for_readers, outcome, revise},
+    upsert,
+};
+use crate::{
+    ROWS_PER_STATEMENT, Write,
+    entity::{
+        package::{self, Origin, State},
+        readme, version,
+    },
+};
+
+/// The id of a row that is not in the database.
+const UNSAVED: i64 = 0;
+
+impl Write {
+    /// Stores readings of distinct names that were asked for at `asked_at`, and gives their outcomes in order.
+    /// A name that has no row gets one only if it is a Pi package.
+    pub async fn store_readings(&self, readings: &[Reading], asked_at: DateTime<Utc>) -> anyhow::Result<Vec<Outcome>> {
+        let names: Vec<_> = readings.iter().map(|reading| reading.name.as_str()).collect();
+        let rows = find_all(self.db(), package::Entity::find(), package::Column::Name, &names).await?;
+        let mut rows: HashMap<_, _> = rows.into_iter().map(|row| (row.name.clone(), row)).collect();
+
+        let (mut outcomes, mut only_checked, mut rewritten, mut kept) = (vec![], vec![], vec![], vec![]);
+        for reading in readings {
+            let before = rows.remove(reading.name.as_str()).map_or_else(|| unsaved(&reading.name), Ok)?;
+            if before.checked_at.is_some_and(|at| at > asked_at && at <= Utc::now()) && before.fetch_error.is_none() {
+                // Another task asked later, and has stored its answer already.
+                outcomes.push(outcome(&before, &before));
+                continue;
+            }
+            let mut after = revise(&before, reading, asked_at);
+            outcomes.push(outcome(&before, &after));
+            if before.id == UNSAVED && *after.state != State::Listed {
+                continue;
+            }
+            self.log_if_withdrawn(&before, &after).await?;
+            if matches!(*after.state, State::Listed | State::Unpublished) {
+                kept.push(reading);
+            }
+            if differs_for_readers(&before, &after) {
+                after.revision = self.revision();
+            }
+            if after == (package::Model { checked_at: after.checked_at, ..before }) {
+                only_checked.push(after.id);
+            } else {
+                rewritten.push(package::ActiveModel { id: NotSet, ..after.into_active_model().reset_all() });
+            }
+        }
+
+        let all_but_id = package::Column::iter().filter(|column| !matches!(column, package::Column::Id));
+        upsert(self.db(), rewritten, OnConflict::column(package::Column::Name).update_columns(all_but_id)).await?;
+        for ids in only_checked.chunks(ROWS_PER_STATEMENT) {
+            let update = package::Entity::update_many().col_expr(package::Column::CheckedAt, Expr::value(asked_at));
+            update.filter(package::Column::Id.is_in(ids.to_vec())).exec(self.db()).await?;
+        }
+        kept.retain(|reading| !matches!(reading.answer, Answer::Unchanged | Answer::Failed(_)));
+        self.store_details(&kept).await?;
+        Ok(outcomes)
+    }
+
+    /// Gives each name a row, and raises the origin of those that have one.
+    pub async fn track(&self, names: &[PackageName], origin: Origin) -> anyhow::Result<()> {
+        let keys: Vec<_> = names.iter().map(PackageName::as_str).collect();
+        let known = find_all(self.db(), package::Entity::find(), package::Column::Name, &keys).await?;
+        let settled: HashSet<_> = known.iter().filter(|row| *row.origin >= origin).map(|row| &*row.name).collect();
+        let rows = names.iter().filter(|name| !settled.contains(name.as_str())).map(|name| package::ActiveModel {
+            revision: Set(self.revision()),
+            ..package::ActiveModel::unchecked(name, origin)
+        });
+        let mut raise = OnConflict::column(package::Column::Name);
+        Ok(upsert(self.db(), rows.collect(), raise.update_column(package::Column::Origin)).await?)
+    }
+
+    async fn log_if_withdrawn(&self, before: &package::Model, after: &package::Model) -> anyhow::Result<()> {
+        match (*before.state, *after.state, &before.deprecated, &after.deprecated) {
+            (State::Listed, State::Unpublished, ..) => self.log_withdrawal(before, None).await,
+            (State::Listed, State::Listed, None, Some(message)) => self.log_withdrawal(before, Some(message)).await,
+            _ => Ok(()),
+        }
+    }
+
+    async fn store_details(&self, readings: &[&Reading]) -> anyhow::Result<()> {
+        let names: Vec<_> = readings.iter().map(|reading| reading.name.as_str()).collect();
+        let rows = find_all(self.db(), package::Entity::find(), package::Column::Name, &names).await?;
+        let by_name: HashMap<_, _> = rows.iter().map(|row| (row.name.as_str(), row.id)).collect();
+        let answers: Vec<_> = readings.iter().map(|read| (by_name[read.name.as_str()], &read.answer)).collect();
+
+        let mut changed = self.store_versions(&answers).await?;
+        changed.extend(self.store_readmes(&answers).await?);
+        let untouched = rows.iter().filter(|row| row.revision != self.revision() && changed.contains(&row.id));
+        self.touch(&untouched.map(|row| row.id).collect::<Vec<_>>()).await?;
+        self.adopt_search_counts(&rows).await
+    }
+
+    /// Gives the ids of the packages that changed. A version is never deleted, only marked as removed.
+    async fn store_versions(&self, answers: &[(i64, &Answer)]) -> anyhow::Result<HashSet<i64>> {
+        use version::Column::{Deprecated, PackageId, Provenance, PublishedAt, Removed, Version};
+        let ids: Vec<_> = answers.iter().map(|(id, _)| *id).collect();
+        let stored = find_all(self.db(), version::Entity::find(), PackageId, &ids).await?;
+        let mut stored: HashMap<_, _> = stored.iter().map(|row| ((row.package_id, &*row.version), row)).collect();
+
+        let mut changed = Vec::new();
+        for (package_id, answer) in answers {
+            let releases = match answer {
+                Answer::Published(listing) => listing.releases.as_slice(),
+                Answer::Unpublished { releases, .. } => releases,
+                _ => &[],
+            };
+            for release in releases {
+                let old = stored.remove(&(*package_id, &release.version));
+                let new = match old {
+                    // The registry forgets all that it knew of a removed version.
+                    Some(old) if release.removed => version::Model { removed: true, ..old.clone() },
+                    _ => version::Model {
+                        package_id: *package_id,
+                        version: release.version.clone(),
+                        published_at: release.published_at,
+                        deprecated: release.deprecated.clone(),
+                        provenance: release.provenance,
+                        removed: release.removed,
+                    },
+                };
+                changed.extend(Some(new).filter(|new| old != Some(new)));
+            }
+        }
+        let vanished = stored.into_values().filter(|old| !old.removed);
+        changed.extend(vanished.map(|old| version::Model { removed: true, ..old.clone() }));
+
+        let ids = changed.iter().map(|row| row.package_id).collect();
+        let rows = changed.into_iter().map(IntoActiveModel::into_active_model).collect();
+        let mut replace = OnConflict::columns([PackageId, Version]);
+        upsert(self.db(), rows, replace.update_columns([PublishedAt, Deprecated, Provenance, Removed])).await?;
+        Ok(ids)
+    }
+
+    /// Gives the ids of the packages that changed. A packument without a README leaves the stored one alone.
+    async fn store_readmes(&self, answers: &[(i64, &Answer)]) -> anyhow::Result<Vec<i64>> {
+        use readme::Column::{FromTarball, Markdown, PackageId};
+        let mut new: HashMap<i64, &String> = HashMap::new();
+        for (id, answer) in answers {
+            if let Answer::Published(listing) = answer {
+                new.extend(listing.readme.as_ref().map(|markdown| (*id, markdown)));
+            }
+        }
+        let ids: Vec<_> = new.keys().copied().collect();
+        for old in find_all(self.db(), readme::Entity::find(), PackageId, &ids).await? {
+            if *new[&old.package_id] == old.markdown {
+                new.remove(&old.package_id);
+            }
+        }
+        let rows = new.iter().map(|(id, markdown)| readme::ActiveModel {
+            package_id: Set(*id),
+            markdown: Set((*markdown).clone()),
+            from_tarball: Set(false),
+        });
+        upsert(self.db(), rows.collect(), OnConflict::column(PackageId).update_columns([Markdown, FromTarball])).await?;
+        Ok(new.into_keys().collect())
+    }
+}
+
+fn unsaved(name: &PackageName) -> Result<package::Model, DbErr> {
+    package::ActiveModel { id: Set(UNSAVED), ..package::ActiveModel::unchecked(name, Origin::Discovered) }
+        .try_into_model()
+}

@@ -1,0 +1,140 @@
+//! What the crawler has to say for itself, for the status page and the API.
+
+use chrono::{DateTime, TimeDelta, Utc};
+use piprobe_shared::keyword_enum;
+use sea_orm::prelude::*;
+use serde::{Deserialize, Serialize};
+use strum::VariantArray;
+use utoipa::ToSchema;
+
+use super::entity::queue;
+use crate::Store;
+
+const COVERAGE: &str = "coverage";
+const LAST_CRAWL: &str = "last_crawl";
+/// Progress older than this was left by a process that died.
+const PROGRESS_LIFETIME: TimeDelta = TimeDelta::minutes(20);
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct CrawlStatus {
+    /// When the crawler last finished bringing packages up to date.
+    pub last_crawl_at: Option<DateTime<Utc>>,
+    /// Null until discovery has had an answer from search.
+    pub coverage: Option<Coverage>,
+    /// The long jobs that are running now.
+    pub progress: Vec<Progress>,
+    /// Services that are off, missing or failing.
+    pub problems: Vec<Problem>,
+    /// Packuments still to be read.
+    pub queued: u64,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Coverage {
+    /// How many packages search says have the `pi-package` keyword. It leaves out new and deprecated ones.
+    pub search_total: u64,
+    /// How many of those search has actually shown.
+    pub shown_by_search: u64,
+    /// Packages in the catalog that have the keyword and are not deprecated. This can exceed `search_total`.
+    pub in_catalog: u64,
+    pub measured_at: DateTime<Utc>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, ToSchema)]
+#[schema(as = CrawlProgress)]
+pub struct Progress {
+    pub stage: Stage,
+    pub done: u64,
+    pub total: u64,
+    pub seconds_left: Option<u64>,
+    pub updated_at: DateTime<Utc>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
+#[schema(as = CrawlProblem)]
+pub struct Problem {
+    pub service: Service,
+    /// A sentence without its full stop, that names no package and no address.
+    pub message: String,
+    pub since: DateTime<Utc>,
+}
+
+keyword_enum! {
+    #[schema(as = CrawlStage)]
+    pub enum Stage { Search, Names, Metadata, Downloads, Advisories }
+}
+
+impl Stage {
+    /// What is being done, to go before "120 of 4,000".
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Search => "Searching",
+            Self::Names => "Listing the registry's names",
+            Self::Metadata => "Reading packages",
+            Self::Downloads => "Reading download counts",
+            Self::Advisories => "Checking advisories",
+        }
+    }
+}
+
+keyword_enum! {
+    #[schema(as = NpmService)]
+    pub enum Service { Registry, Search, Feed, Names, Downloads, Advisories }
+}
+
+impl Service {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Registry => "the registry",
+            Self::Search => "the registry's search",
+            Self::Feed => "the change feed",
+            Self::Names => "the list of all names",
+            Self::Downloads => "the downloads service",
+            Self::Advisories => "the advisory service",
+        }
+    }
+}
+
+impl Store {
+    pub async fn crawl_status(&self) -> anyhow::Result<CrawlStatus> {
+        let mut status = CrawlStatus {
+            last_crawl_at: self.crawl_state(LAST_CRAWL).await?,
+            coverage: self.crawl_state(COVERAGE).await?,
+            queued: queue::Entity::find().count(self.db()).await?,
+            ..CrawlStatus::default()
+        };
+        for stage in Stage::VARIANTS {
+            let progress: Option<Progress> = self.crawl_state(&format!("progress:{stage}")).await?;
+            status.progress.extend(progress.filter(|progress| Utc::now() - progress.updated_at < PROGRESS_LIFETIME));
+        }
+        for service in Service::VARIANTS {
+            status.problems.extend(self.crawl_state::<Problem>(&format!("problem:{service}")).await?);
+        }
+        Ok(status)
+    }
+
+    pub async fn note_crawl_finished(&self) -> anyhow::Result<()> {
+        self.set_crawl_state(LAST_CRAWL, Some(&Utc::now())).await
+    }
+
+    pub async fn set_coverage(&self, coverage: &Coverage) -> anyhow::Result<()> {
+        self.set_crawl_state(COVERAGE, Some(coverage)).await
+    }
+
+    pub async fn set_progress(&self, stage: Stage, progress: Option<&Progress>) -> anyhow::Result<()> {
+        self.set_crawl_state(&format!("progress:{stage}"), progress).await
+    }
+
+    /// Records or clears a service's problem, and says whether that is news.
+    pub async fn set_problem(&self, service: Service, message: Option<&str>) -> anyhow::Result<bool> {
+        let key = format!("problem:{service}");
+        let known: Option<Problem> = self.crawl_state(&key).await?;
+        if known.as_ref().map(|known| known.message.as_str()) == message {
+            return Ok(false);
+        }
+        let since = known.map_or_else(Utc::now, |known| known.since);
+        let problem = message.map(|message| Problem { service, message: message.to_owned(), since });
+        self.set_crawl_state(&key, problem.as_ref()).await?;
+        Ok(true)
+    }
+}
