@@ -1,1 +1,101 @@
-//! Finding packages on npm and keeping their metadata fresh.
+//! Keeps the catalog's tables true to the registry: packages, versions, downloads, advisories and Pi's releases.
+//!
+//! Discovery and the schedules only queue names; [`fetch`] reads their packuments. Every cursor is stored with the
+//! work that it has passed, so a crawl can be killed at any moment. Probes are owed by whoever follows the tables.
+
+mod advisories;
+mod daemon;
+mod discovery;
+mod downloads;
+mod fetch;
+mod http;
+mod json;
+mod meter;
+mod packument;
+mod pi_releases;
+mod schedule;
+mod settings;
+mod summary;
+mod sweep;
+
+use std::sync::Arc;
+
+use piprobe_probe::npm::Registries;
+use piprobe_shared::PackageName;
+use piprobe_store::{Store, entity::package::Origin};
+use tokio::sync::{Mutex, watch};
+
+use http::{Client, Failure};
+pub use http::{Pace, Traffic};
+pub use meter::describe as describe_progress;
+pub use piprobe_store::crawl::{Outcome, Progress, Service};
+pub use schedule::Schedule;
+pub use settings::Settings;
+use settings::{Endpoints, Switch};
+pub use summary::Summary;
+
+/// The keyword by which a package says that it is for Pi.
+const KEYWORD: &str = "pi-package";
+const STARTER_LIST: &str = include_str!("starter.txt");
+
+pub struct Crawler {
+    store: Store,
+    client: Arc<Client>,
+    settings: Settings,
+    endpoints: Endpoints,
+    progress: watch::Sender<Option<Progress>>,
+    /// Held while a batch from the queue is being read, so that no two tasks read the same one.
+    reading_queue: Mutex<()>,
+}
+
+impl Crawler {
+    /// Makes no request and writes nothing.
+    pub async fn new(store: Store, registries: Registries, settings: Settings) -> anyhow::Result<Self> {
+        Ok(Self {
+            store,
+            endpoints: Endpoints::choose(&settings, &registries).await?,
+            client: Arc::new(Client::new(registries, settings.pace, settings.contact.as_deref())?),
+            settings,
+            progress: watch::Sender::new(None),
+            reading_queue: Mutex::new(()),
+        })
+    }
+
+    /// The latest progress of a long job, for a terminal. The same is logged and stored now and then.
+    pub fn progress(&self) -> watch::Receiver<Option<Progress>> {
+        self.progress.subscribe()
+    }
+
+    /// Adds the starter list. After an upgrade, has every packument parsed and classified afresh at its next check.
+    async fn prepare(&self) -> anyhow::Result<()> {
+        const READ_BY: &str = "read_by";
+        const RELEASE: &str = env!("CARGO_PKG_VERSION");
+        let read_by: Option<String> = self.store.crawl_state(READ_BY).await?;
+        let write = self.store.write().await?;
+        if self.settings.starter == Switch::On {
+            write.track(&starter_names()?, Origin::Starter).await?;
+        }
+        if read_by.as_deref() != Some(RELEASE) {
+            write.forget_etags().await?;
+            write.set_crawl_state(READ_BY, &RELEASE).await?;
+        }
+        write.commit().await
+    }
+
+    /// Puts a service's failure on record, or clears the record, and says whether the job worked.
+    /// Errors of our own, such as the database's, pass through.
+    async fn note(&self, service: Service, job: anyhow::Result<()>) -> anyhow::Result<bool> {
+        let failure = job.err().map(anyhow::Error::downcast::<Failure>).transpose()?;
+        let message = failure.as_ref().map(|failure| failure.public_message(service));
+        match (self.store.set_problem(service, message.as_deref()).await?, &failure) {
+            (true, Some(failure)) => tracing::warn!("{}", failure.message(service)),
+            (true, None) => tracing::info!("{} answers again", service.label()),
+            (false, _) => {}
+        }
+        Ok(failure.is_none())
+    }
+}
+
+fn starter_names() -> anyhow::Result<Vec<PackageName>> {
+    Ok(STARTER_LIST.lines().filter(|line| !line.starts_with('#')).map(str::parse).collect::<Result<_, _>>()?)
+}

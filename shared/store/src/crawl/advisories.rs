@@ -42,7 +42,12 @@ impl Store {
                 None => Vec::new(),
             };
             tree.insert(0, Dependency { name: package.name, version });
-            audited.push(Audited { id: package.id, revision: package.revision, tree, advisories: package.advisories.0 });
+            audited.push(Audited {
+                id: package.id,
+                revision: package.revision,
+                tree,
+                advisories: package.advisories.0,
+            });
         }
         Ok(audited)
     }

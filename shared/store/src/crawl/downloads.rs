@@ -72,7 +72,11 @@ impl Write {
                 let mut history = history.get(&row.id).into_iter().flatten();
                 let earlier = history.rfind(|old| TREND_DAYS.contains(&(count.day - old.day).num_days()));
                 (after.monthly_downloads, after.earlier_downloads) = (Some(monthly), earlier.map(|old| old.monthly));
-                days.push(download::ActiveModel { package_id: Set(row.id), day: Set(count.day), monthly: Set(monthly) });
+                days.push(download::ActiveModel {
+                    package_id: Set(row.id),
+                    day: Set(count.day),
+                    monthly: Set(monthly),
+                });
             }
             if (after.monthly_downloads, after.earlier_downloads) != (row.monthly_downloads, row.earlier_downloads) {
                 after.revision = self.revision();

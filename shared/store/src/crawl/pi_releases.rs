@@ -17,7 +17,8 @@ impl Write {
             published_at: Set(release.published_at),
             position: Set(None),
         });
-        upsert(self.db(), rows.collect(), OnConflict::column(Column::Version).update_column(Column::PublishedAt)).await?;
+        upsert(self.db(), rows.collect(), OnConflict::column(Column::Version).update_column(Column::PublishedAt))
+            .await?;
         let removed: Vec<_> = removed.into_iter().map(|release| release.version.as_str()).collect();
         pi_version::Entity::delete_many().filter(Column::Version.is_in(removed)).exec(self.db()).await?;
         Ok(())

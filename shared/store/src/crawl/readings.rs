@@ -163,7 +163,8 @@ impl Write {
             markdown: Set((*markdown).clone()),
             from_tarball: Set(false),
         });
-        upsert(self.db(), rows.collect(), OnConflict::column(PackageId).update_columns([Markdown, FromTarball])).await?;
+        upsert(self.db(), rows.collect(), OnConflict::column(PackageId).update_columns([Markdown, FromTarball]))
+            .await?;
         Ok(new.into_keys().collect())
     }
 }

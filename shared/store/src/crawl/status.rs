@@ -60,7 +60,6 @@ pub struct Problem {
 }
 
 keyword_enum! {
-    #[schema(as = CrawlStage)]
     pub enum Stage { Search, Names, Metadata, Downloads, Advisories }
 }
 
@@ -78,7 +77,6 @@ impl Stage {
 }
 
 keyword_enum! {
-    #[schema(as = NpmService)]
     pub enum Service { Registry, Search, Feed, Names, Downloads, Advisories }
 }
 
@@ -108,7 +106,7 @@ impl Store {
             status.progress.extend(progress.filter(|progress| Utc::now() - progress.updated_at < PROGRESS_LIFETIME));
         }
         for service in Service::VARIANTS {
-            status.problems.extend(self.crawl_state::<Problem>(&format!("problem:{service}")).await?);
+            status.problems.extend(self.problem(*service).await?);
         }
         Ok(status)
     }
@@ -125,16 +123,19 @@ impl Store {
         self.set_crawl_state(&format!("progress:{stage}"), progress).await
     }
 
+    pub async fn problem(&self, service: Service) -> anyhow::Result<Option<Problem>> {
+        self.crawl_state(&format!("problem:{service}")).await
+    }
+
     /// Records or clears a service's problem, and says whether that is news.
     pub async fn set_problem(&self, service: Service, message: Option<&str>) -> anyhow::Result<bool> {
-        let key = format!("problem:{service}");
-        let known: Option<Problem> = self.crawl_state(&key).await?;
+        let known = self.problem(service).await?;
         if known.as_ref().map(|known| known.message.as_str()) == message {
             return Ok(false);
         }
         let since = known.map_or_else(Utc::now, |known| known.since);
         let problem = message.map(|message| Problem { service, message: message.to_owned(), since });
-        self.set_crawl_state(&key, problem.as_ref()).await?;
+        self.set_crawl_state(&format!("problem:{service}"), problem.as_ref()).await?;
         Ok(true)
     }
 }

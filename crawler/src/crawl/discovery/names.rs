@@ -1,0 +1,76 @@
+//! Going through the list of all names once. The feed brings whatever is published afterwards.
+
+use piprobe_store::crawl::{Service, Stage, Urgency};
+use serde::{Deserialize, Serialize};
+
+use super::{is_likely, replication::PAGE_ROWS};
+use crate::crawl::{
+    Crawler,
+    http::{Cause, Failure},
+    meter::Meter,
+};
+
+/// With `--every-change`, a registry of up to this many packages is read whole. npm's millions would be more requests
+/// than it allows, so there the option covers changes from now on.
+const MAX_READ_WHOLE: u64 = 500_000;
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+struct Cursor {
+    last_name: Option<String>,
+    rows_read: u64,
+    finished: bool,
+}
+
+impl Crawler {
+    /// Queues every likely name, and says whether the list worked. Without a feed, it is gone through each time.
+    pub(in crate::crawl) async fn list_names(&self, have_feed: bool) -> anyhow::Result<bool> {
+        let key = self.cursor_key(Service::Names);
+        let cursor = match self.store.crawl_state::<Cursor>(&key).await?.unwrap_or_default() {
+            Cursor { finished: true, .. } if have_feed => return Ok(true),
+            Cursor { finished: true, .. } => Cursor::default(),
+            unfinished => unfinished,
+        };
+        let job = self.metered(Stage::Names, async |meter| self.read_names(&key, cursor, meter).await).await;
+        let failure = job.as_ref().err().and_then(anyhow::Error::downcast_ref::<Failure>);
+        let missing = failure.is_some_and(|failure| matches!(failure.cause, Cause::Missing(_)));
+        let worked = self.note(Service::Names, job).await?;
+        if missing && have_feed {
+            return self.note(Service::Feed, self.read_whole_feed(&key).await).await;
+        }
+        Ok(worked)
+    }
+
+    /// The feed has one row for each package, so it can stand in for the list.
+    async fn read_whole_feed(&self, key: &str) -> anyhow::Result<()> {
+        let head = self.feed_head().await?;
+        self.read_changes(0, head, head).await?;
+        self.store.set_crawl_state(key, Some(&Cursor { finished: true, ..Cursor::default() })).await
+    }
+
+    async fn read_names(&self, key: &str, mut cursor: Cursor, meter: &mut Meter<'_>) -> anyhow::Result<()> {
+        while !cursor.finished {
+            let mut query = vec![("limit", PAGE_ROWS.to_string())];
+            query.extend(cursor.last_name.as_deref().map(|name| ("startkey", serde_json::json!(name).to_string())));
+            let page = self.replication_page(Service::Names, &query).await?;
+            let total = page.extent.unwrap_or(u64::MAX);
+            if page.rows.is_empty() && total.saturating_sub(cursor.rows_read) >= PAGE_ROWS {
+                return Err(Failure::from(Cause::Garbled).into());
+            }
+            // `startkey` is inclusive, so the list ends when a page brings nothing else.
+            let rows: Vec<_> = page.rows.iter().filter(|row| Some(&row.id) != cursor.last_name.as_ref()).collect();
+            let last = page.rows.last().map(|row| row.id.clone());
+            cursor.finished = last.is_none() || last == cursor.last_name;
+            cursor.last_name = last;
+            cursor.rows_read += rows.len() as u64;
+
+            let read_whole = self.settings.every_change && total <= MAX_READ_WHOLE;
+            let wanted = rows.iter().filter(|row| (read_whole || is_likely(&row.id)) && self.client.is_public(&row.id));
+            let write = self.store.write().await?;
+            write.store_sightings(wanted.map(|row| row.sighting(Some(Urgency::Listed))).collect()).await?;
+            write.set_crawl_state(key, &cursor).await?;
+            write.commit().await?;
+            meter.advance(rows.len() as u64, page.extent.unwrap_or_default().saturating_sub(cursor.rows_read)).await?;
+        }
+        Ok(())
+    }
+}

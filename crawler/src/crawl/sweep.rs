@@ -1,0 +1,104 @@
+//! Going over everything: discovery, download counts and advisories. One pass is a sweep that rechecks every package too.
+
+use std::time::Instant;
+
+use chrono::{DateTime, TimeDelta, Utc};
+use piprobe_store::crawl::Wish;
+use serde::{Deserialize, Serialize};
+
+use super::{Crawler, Summary, discovery::Lookback};
+
+/// An interrupted sweep that is older than this starts afresh, since what it did is stale.
+const RESUME_WITHIN: TimeDelta = TimeDelta::days(1);
+/// How many more chances a pass gives to reads that failed or lagged. The rest wait for the next pass.
+const LAST_CHANCES: u32 = 2;
+
+/// A sweep as it is stored, so that it can be resumed.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Sweep {
+    pub started_at: DateTime<Utc>,
+    pub discover: bool,
+    pub ended: bool,
+}
+
+impl Crawler {
+    /// Brings everything up to date once. A pass that was interrupted goes on where it stopped.
+    /// A service that fails is named in the summary; an error is our own database's.
+    pub async fn pass(&self) -> anyhow::Result<Summary> {
+        const KEY: &str = "pass";
+        let (clock, mut summary) = (Instant::now(), Summary::default());
+        self.prepare().await?;
+        self.check_pi_releases().await?;
+        let sweep = self.begin_sweep(KEY).await?;
+        self.recheck(sweep.started_at, None).await?;
+        self.hasten(TimeDelta::days(2)).await?;
+
+        self.find_packages(sweep, &mut summary).await?;
+        for chance in 1..=LAST_CHANCES {
+            if self.hasten(TimeDelta::minutes(2)).await? > 0 {
+                tokio::time::sleep(self.settings.pace.retry_delay() * chance).await;
+                self.drain(&mut summary).await?;
+            }
+        }
+        self.renew_downloads(Some(sweep.started_at)).await?;
+        self.check_advisories().await?;
+        self.end_sweep(KEY, sweep).await?;
+
+        summary.problems = self.store.crawl_status().await?.problems;
+        (summary.traffic, summary.elapsed) = (self.client.take_traffic(), clock.elapsed());
+        summary.not_found.sort();
+        summary.not_found.dedup();
+        if !summary.registry_failed() {
+            self.store.note_crawl_finished().await?;
+        }
+        Ok(summary)
+    }
+
+    /// The sweep under `key` if it was interrupted lately, else a new one.
+    pub(super) async fn begin_sweep(&self, key: &str) -> anyhow::Result<Sweep> {
+        let (now, discover) = (Utc::now(), self.settings.discover);
+        let resumable = |sweep: &Sweep| {
+            !sweep.ended && sweep.discover == discover && (now - RESUME_WITHIN..=now).contains(&sweep.started_at)
+        };
+        if let Some(sweep) = self.store.crawl_state(key).await?.filter(resumable) {
+            tracing::info!("resuming the crawl that began at {}", sweep.started_at.format("%F %T UTC"));
+            return Ok(sweep);
+        }
+        let sweep = Sweep { started_at: now, discover, ended: false };
+        self.expire_advisories().await?;
+        self.store.set_crawl_state(key, Some(&sweep)).await?;
+        Ok(sweep)
+    }
+
+    pub(super) async fn end_sweep(&self, key: &str, sweep: Sweep) -> anyhow::Result<()> {
+        self.store.set_crawl_state(key, Some(&Sweep { ended: true, ..sweep })).await
+    }
+
+    /// Reads the feed and, when discovering, search and the list of names. Says whether each of them worked.
+    pub(super) async fn find_packages(&self, sweep: Sweep, summary: &mut Summary) -> anyhow::Result<bool> {
+        // The feed's cursor is set first, so that nothing published during the rest is missed.
+        let have_feed = self.follow_feed(Lookback::Day).await?;
+        if !sweep.discover {
+            return self.drain(summary).await.map(|()| have_feed);
+        }
+        let mut search = self.search(sweep.started_at).await?;
+        let have_search = search.plain().await?;
+        let have_names = self.list_names(have_feed).await?;
+        self.drain(summary).await?;
+        Ok(have_search && search.narrow(summary).await? && have_names && have_feed)
+    }
+
+    /// Queues a conditional read of packages that were last checked before `cutoff`.
+    pub(super) async fn recheck(&self, cutoff: DateTime<Utc>, limit: Option<u64>) -> anyhow::Result<()> {
+        let names = self.store.unchecked_since(cutoff, limit).await?;
+        let write = self.store.write().await?;
+        write.wish(names.into_iter().map(Wish::recheck)).await?;
+        write.commit().await
+    }
+
+    async fn hasten(&self, within: TimeDelta) -> anyhow::Result<u64> {
+        let write = self.store.write().await?;
+        let count = write.hasten_reads(Utc::now() + within).await?;
+        write.commit().await.map(|()| count)
+    }
+}
