@@ -56,7 +56,7 @@ impl MigrationTrait for Migration {
                 .col(blob("message"))
                 .take(),
             Table::create()
-                .table("workers")
+                .table("probe_workers")
                 .col(text("name").primary_key())
                 .col(integer("slots"))
                 .col(text_null("problem"))

@@ -10,7 +10,7 @@ use sea_orm::{
     sqlx::{self, ConnectOptions, sqlite::SqliteConnectOptions},
 };
 
-use crate::{Store, Write, entity::*};
+use crate::{Store, Write, crawl::entity as crawl, entity::*};
 
 /// Rows in memory at a time. Some hold whole reports.
 const ROWS_PER_COPY: usize = 100;
@@ -26,8 +26,11 @@ impl Store {
         match self.sqlite_file() {
             Some(database) => snapshot(&database, partial.path()).await?,
             None => {
-                let backup = Store::open_file(partial.path()).await?;
+                let copy = Scratch::new(folder)?;
+                let backup = Store::open_file(copy.file.path()).await?;
                 backup.copy_from(self).await?;
+                // Gathers the write-ahead log into one file.
+                snapshot(copy.file.path(), partial.path()).await?;
                 backup.close().await?;
             }
         }
@@ -39,10 +42,10 @@ impl Store {
     /// Fills an empty catalog from a backup, or from another catalog's SQLite file, which is only read.
     pub async fn restore(&self, path: &Path, scratch: &Path) -> anyhow::Result<()> {
         // A copy, because a backup from an older release must be upgraded.
-        let copy = tempfile::NamedTempFile::new_in(scratch)?;
+        let copy = Scratch::new(scratch)?;
         let read = async {
-            snapshot(path, copy.path()).await?;
-            Store::open_existing(copy.path()).await
+            snapshot(path, copy.file.path()).await?;
+            Store::open_existing(copy.file.path()).await
         };
         let backup = read.await.with_context(|| format!("cannot read {} as a backup", path.display()))?;
         let copied = self.copy_from(&backup).await;
@@ -71,8 +74,24 @@ impl Store {
             change::Entity
         );
         copy!(subscription::Entity, topic::Entity, token::Entity, delivery::Entity, contact::Entity);
+        copy!(crawl::state::Entity, crawl::queue::Entity, crawl::name::Entity, crawl::search::Entity);
         from.commit().await?;
+        // The copy begins a history of its own, and an index that was built from another must not be taken for its own.
+        to.set_counter("created_at", chrono::Utc::now().timestamp()).await?;
         to.commit().await
+    }
+}
+
+/// A private file for a SQLite database, in a folder that also takes away the files that SQLite puts beside it.
+struct Scratch {
+    file: tempfile::NamedTempFile,
+    _folder: tempfile::TempDir,
+}
+
+impl Scratch {
+    fn new(parent: &Path) -> std::io::Result<Self> {
+        let folder = tempfile::tempdir_in(parent)?;
+        Ok(Self { file: tempfile::NamedTempFile::new_in(&folder)?, _folder: folder })
     }
 }
 

@@ -13,7 +13,7 @@ const GRANTS: [&str; 8] = [
     "UPDATE (status, attempts, last_result, lock_at, lock_by, done_at) ON apalis.jobs",
     "SELECT, INSERT, UPDATE ON apalis.workers",
     "INSERT (probe_id, message) ON results",
-    "SELECT, INSERT, UPDATE, DELETE ON workers",
+    "SELECT, INSERT, UPDATE, DELETE ON probe_workers",
     "EXECUTE ON FUNCTION apalis.get_jobs",
     "USAGE ON SEQUENCE results_id_seq",
 ];

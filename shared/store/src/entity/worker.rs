@@ -3,7 +3,7 @@
 use sea_orm::entity::prelude::*;
 
 #[derive(Debug, Clone, PartialEq, DeriveEntityModel)]
-#[sea_orm(table_name = "workers")]
+#[sea_orm(table_name = "probe_workers")]
 pub struct Model {
     #[sea_orm(primary_key, auto_increment = false)]
     pub name: String,
