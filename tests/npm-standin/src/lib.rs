@@ -4,6 +4,7 @@
 //! it works from plain and async tests alike, and it stops when dropped. Its methods panic on misuse, as tests want.
 
 mod downloads;
+mod ecosystem;
 mod gate;
 mod package;
 mod registry;
@@ -19,6 +20,7 @@ use std::{
 
 use serde_json::{Value, json};
 
+pub use ecosystem::Planted;
 pub use gate::{Allowance, Fault, Injection, Request, Service};
 pub use package::Package;
 use server::Server;

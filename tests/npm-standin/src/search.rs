@@ -49,7 +49,7 @@ pub fn answer(world: &mut World, call: &Call) -> Response {
 }
 
 /// The ids of the matching documents, best first.
-fn matches(world: &World, text: &str) -> Vec<usize> {
+pub fn matches(world: &World, text: &str) -> Vec<usize> {
     let mut terms = Vec::new();
     for word in text.split_whitespace() {
         match word.split_once(':') {
