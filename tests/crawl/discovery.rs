@@ -80,7 +80,7 @@ async fn a_missing_service_is_named_and_the_others_are_used() {
         rig.npm.advance_feed(1_000_000);
         rig.npm.inject(Fault::Status(404).on(path));
         let summary = rig.pass(DISCOVER).await;
-        assert_eq!(summary.problems.iter().map(|problem| problem.service).collect::<Vec<_>>(), [missing]);
+        assert_eq!(summary.problems.keys().collect::<Vec<_>>(), [&missing]);
         assert!(summary.to_string().contains("is not offered (it answers 404"), "{summary}");
 
         rig.npm.publish(Package::new("pi-recent", "1.0.0").unsearchable());

@@ -36,7 +36,8 @@ async fn no_error_or_empty_answer_removes_or_changes_anything() {
     let summary = rig.pass(DISCOVER).await;
     assert!(summary.failures.is_empty() && summary.problems.is_empty(), "{summary}");
     assert_eq!(rig.package("pi-a").await.fetch_error, None);
-    assert_eq!(rig.store.crawl_status().await.unwrap().queued, 0);
+    let status = rig.store.crawl_status().await.unwrap();
+    assert_eq!((status.queued, status.problems), (0, vec![]));
 }
 
 #[tokio::test]

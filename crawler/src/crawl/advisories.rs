@@ -38,7 +38,7 @@ impl Crawler {
     /// Checks the packages that have changed or been probed since the last check, and says whether that worked.
     pub(super) async fn check_advisories(&self) -> anyhow::Result<bool> {
         if self.settings.advisories == Switch::Off {
-            return self.store.set_problem(Service::Advisories, None).await.map(|_| true);
+            return Ok(true);
         }
         let cursor = self.store.crawl_state(CURSOR).await?.unwrap_or_default();
         let owed = self.store.count_audits_after(cursor).await?;

@@ -31,9 +31,13 @@ impl Crawler {
     /// Asks about packages that never had a count, and those whose count is older than `cutoff`.
     pub(super) async fn renew_downloads(&self, cutoff: Option<DateTime<Utc>>) -> anyhow::Result<bool> {
         if self.endpoints.downloads.is_none() {
-            return self.store.set_problem(Service::Downloads, None).await.map(|_| true);
+            return Ok(true);
         }
-        self.count_downloads(self.store.names_without_downloads(cutoff).await?, Patience::Long).await
+        match self.store.names_without_downloads(cutoff).await? {
+            // A service that nothing needs is no problem.
+            names if names.is_empty() && cutoff.is_some() => self.note(Service::Downloads, Ok(())).await,
+            names => self.count_downloads(names, Patience::Long).await,
+        }
     }
 
     /// Says whether the service worked. What it answered before a failure is kept.

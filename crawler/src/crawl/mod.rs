@@ -18,7 +18,7 @@ mod settings;
 mod summary;
 mod sweep;
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use piprobe_probe::npm::Registries;
 use piprobe_shared::PackageName;
@@ -46,6 +46,8 @@ pub struct Crawler {
     progress: watch::Sender<Option<Progress>>,
     /// Held while a batch from the queue is being read, so that no two tasks read the same one.
     reading_queue: Mutex<()>,
+    /// During a pass, the services' failures, which its summary tells in place of the log.
+    pass_problems: Mutex<Option<BTreeMap<Service, String>>>,
 }
 
 impl Crawler {
@@ -58,6 +60,7 @@ impl Crawler {
             settings,
             progress: watch::Sender::new(None),
             reading_queue: Mutex::new(()),
+            pass_problems: Mutex::new(None),
         })
     }
 
@@ -72,6 +75,7 @@ impl Crawler {
         const RELEASE: &str = env!("CARGO_PKG_VERSION");
         let read_by: Option<String> = self.store.crawl_state(READ_BY).await?;
         let write = self.store.write().await?;
+        write.forget_last_run().await?;
         if self.settings.starter == Switch::On {
             write.track(&starter_names()?, Origin::Starter).await?;
         }
@@ -87,10 +91,12 @@ impl Crawler {
     async fn note(&self, service: Service, job: anyhow::Result<()>) -> anyhow::Result<bool> {
         let failure = job.err().map(anyhow::Error::downcast::<Failure>).transpose()?;
         let message = failure.as_ref().map(|failure| failure.public_message(service));
-        match (self.store.set_problem(service, message.as_deref()).await?, &failure) {
-            (true, Some(failure)) => tracing::warn!("{}", failure.message(service)),
-            (true, None) => tracing::info!("{} answers again", service.label()),
-            (false, _) => {}
+        let news = self.store.set_problem(service, message.as_deref()).await?;
+        match (self.pass_problems.lock().await.as_mut(), &failure) {
+            (Some(problems), Some(failure)) => _ = problems.insert(service, failure.message(service)),
+            (None, Some(failure)) if news => tracing::warn!("{}", failure.message(service)),
+            (None, None) if news => tracing::info!("{} answers again", service.label()),
+            _ => {}
         }
         Ok(failure.is_none())
     }

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, fmt, time::Duration};
 
 use piprobe_shared::{PackageName, text};
-use piprobe_store::crawl::{Coverage, Outcome, Problem, Service};
+use piprobe_store::crawl::{Coverage, Outcome, Service};
 
 use super::{KEYWORD, Pace, Traffic, meter::span};
 
@@ -18,7 +18,8 @@ pub struct Summary {
     pub not_found: Vec<PackageName>,
     /// Packages that could not be read, and why. They stay queued.
     pub failures: BTreeMap<PackageName, String>,
-    pub problems: Vec<Problem>,
+    /// The services that were off, missing or failing, each with a sentence for the operator.
+    pub problems: BTreeMap<Service, String>,
     pub coverage: Option<Coverage>,
     pub traffic: BTreeMap<Service, Traffic>,
     pub elapsed: Duration,
@@ -40,7 +41,7 @@ impl Summary {
 
     /// Whether the registry was of no use at all. One bad document, or a failure of another service, is not that.
     pub fn registry_failed(&self) -> bool {
-        self.packages_read() == 0 && self.problems.iter().any(|problem| problem.service == Service::Registry)
+        self.packages_read() == 0 && self.problems.contains_key(&Service::Registry)
     }
 
     pub fn packages_read(&self) -> usize {
@@ -105,8 +106,8 @@ impl fmt::Display for Summary {
         for line in self.failure_lines() {
             writeln!(f, "{line}")?;
         }
-        for problem in self.problems.iter().filter(|p| p.service != Service::Registry || self.failures.is_empty()) {
-            writeln!(f, "Note: {}.", problem.message)?;
+        for problem in self.problems.values().filter(|problem| !self.failures.values().any(|said| said == *problem)) {
+            writeln!(f, "Note: {problem}.")?;
         }
         let each: Vec<_> =
             self.traffic.iter().map(|(to, sent)| format!("{to} {}", number(sent.requests as _))).collect();

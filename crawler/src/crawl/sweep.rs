@@ -1,6 +1,6 @@
 //! Going over everything: discovery, download counts and advisories. One pass is a sweep that rechecks every package too.
 
-use std::time::Instant;
+use std::{collections::BTreeMap, time::Instant};
 
 use chrono::{DateTime, TimeDelta, Utc};
 use piprobe_store::crawl::Wish;
@@ -27,6 +27,7 @@ impl Crawler {
     pub async fn pass(&self) -> anyhow::Result<Summary> {
         const KEY: &str = "pass";
         let (clock, mut summary) = (Instant::now(), Summary::default());
+        *self.pass_problems.lock().await = Some(BTreeMap::new());
         self.prepare().await?;
         self.check_pi_releases().await?;
         let sweep = self.begin_sweep(KEY).await?;
@@ -44,7 +45,7 @@ impl Crawler {
         self.check_advisories().await?;
         self.end_sweep(KEY, sweep).await?;
 
-        summary.problems = self.store.crawl_status().await?.problems;
+        summary.problems = self.pass_problems.lock().await.take().unwrap_or_default();
         (summary.traffic, summary.elapsed) = (self.client.take_traffic(), clock.elapsed());
         summary.not_found.sort();
         summary.not_found.dedup();

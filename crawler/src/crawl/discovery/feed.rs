@@ -24,7 +24,7 @@ impl Crawler {
     /// Queues the packages that have changed, and says whether the feed worked.
     pub(in crate::crawl) async fn follow_feed(&self, lookback: Lookback) -> anyhow::Result<bool> {
         if self.endpoints.replication.is_none() && !self.settings.discover {
-            return self.store.set_problem(Service::Feed, None).await.map(|_| true);
+            return Ok(true);
         }
         self.note(Service::Feed, self.read_feed(lookback).await).await
     }

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 use utoipa::ToSchema;
 
-use super::entity::queue;
-use crate::Store;
+use super::entity::{queue, state};
+use crate::{Store, Write};
 
 const COVERAGE: &str = "coverage";
 const LAST_CRAWL: &str = "last_crawl";
@@ -137,5 +137,15 @@ impl Store {
         let problem = message.map(|message| Problem { service, message: message.to_owned(), since });
         self.set_crawl_state(&format!("problem:{service}"), problem.as_ref()).await?;
         Ok(true)
+    }
+}
+
+impl Write {
+    /// Drops the problems and the progress that an earlier run, perhaps with other settings, left behind.
+    pub async fn forget_last_run(&self) -> anyhow::Result<()> {
+        for prefix in ["problem:", "progress:"] {
+            state::Entity::delete_many().filter(state::Column::Key.starts_with(prefix)).exec(self.db()).await?;
+        }
+        Ok(())
     }
 }
