@@ -24,7 +24,7 @@ async fn fifteen_thousand_packages_are_found_through_every_quirk() {
     let rig = Rig::with(Settings::quirky(10_000)).await;
     let planted = rig.npm.populate(15_000, None).unwrap();
     // Most of the ecosystem was published long before the first crawl.
-    rig.npm.advance_feed(160_000);
+    rig.npm.advance_feed(130_000);
 
     let summary = rig.pass(DISCOVER).await;
     assert_found(&rig, &planted, planted.iter().filter(|package| package.findable)).await;
@@ -39,7 +39,14 @@ async fn fifteen_thousand_packages_are_found_through_every_quirk() {
     assert!(!requests.iter().any(|request| request.status == 400));
     assert!(requests.iter().all(|request| request.user_agent.as_ref().unwrap().starts_with("piprobe/")));
     assert!(requests.iter().filter(|request| is_packument(request)).count() < 16_500, "{summary}");
+}
 
+#[tokio::test]
+async fn reading_every_change_finds_the_rest() {
+    let rig = Rig::with(Settings { search_window: 240, ..Settings::quirky(10_000) }).await;
+    let planted = rig.npm.populate(1000, None).unwrap();
+    assert!(planted.iter().any(|package| !package.findable));
+    rig.npm.advance_feed(1_000_000);
     rig.pass(&["--discover", "--every-change"]).await;
     assert_found(&rig, &planted, planted.iter()).await;
 }

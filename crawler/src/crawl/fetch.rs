@@ -6,7 +6,7 @@ use chrono::{TimeDelta, Utc};
 use futures::{StreamExt, stream};
 use piprobe_shared::PackageName;
 use piprobe_store::{
-    crawl::{Answer, Outcome, Reading, Service, Stage, Wish, entity::queue},
+    crawl::{Answer, Outcome, Reading, Service, Stage, Urgency, Wish, entity::queue},
     entity::package::{self, State},
 };
 use reqwest::StatusCode;
@@ -46,7 +46,8 @@ impl Attempt {
             let backoff = FIRST_RETRY * 2i32.pow(read.attempts.clamp(0, 16).unsigned_abs());
             return Some(if failure.cause.is_transient() { backoff.min(LAST_RETRY) } else { LAST_RETRY });
         }
-        let expected = read.generation?;
+        // Search gives no revision, but it has shown that the package exists.
+        let expected = read.generation.or((read.urgency == Urgency::Searched as i32).then_some(0))?;
         let served = self.reading.rev.as_deref().and_then(packument::generation);
         let lags = served.map_or(self.reading.answer == Answer::NotFound, |served| served < expected);
         let wait = if read.attempts < CLOSE_LAG_TRIES { FIRST_RETRY } else { FIRST_RETRY * 8 };
