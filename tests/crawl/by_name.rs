@@ -160,6 +160,10 @@ async fn pi_releases_are_those_that_users_would_install() {
     rig.npm.remove_version(PI_PACKAGE, "1.1.0");
     assert_eq!(releases().await, ["1.0.0"]);
     assert!(rig.listed().await.is_empty());
+
+    rig.store.choose_pi_versions(&["2.0.0".parse().unwrap()]).await.unwrap();
+    rig.npm.deprecate(PI_PACKAGE, "The document changes.");
+    assert_eq!(releases().await, ["1.0.0", "2.0.0"], "the operator's choice stands");
 }
 
 #[tokio::test]

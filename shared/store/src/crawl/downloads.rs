@@ -9,7 +9,7 @@ use sea_orm::{
     sea_query::{ExprTrait, NullOrdering, OnConflict, Order},
 };
 
-use super::{entity::name, find_all, upsert};
+use super::{entity::name, find_all};
 use crate::{
     Store, Word, Write,
     entity::{
@@ -84,9 +84,9 @@ impl Write {
             packages.push(package::ActiveModel { id: NotSet, ..after.into_active_model() });
         }
         let columns = [Column::MonthlyDownloads, Column::EarlierDownloads, Column::DownloadsAt, Column::Revision];
-        upsert(self.db(), packages, OnConflict::column(Column::Name).update_columns(columns)).await?;
+        self.insert_all(packages, Some(OnConflict::column(Column::Name).update_columns(columns).to_owned())).await?;
         let mut same_day = OnConflict::columns([download::Column::PackageId, download::Column::Day]);
-        Ok(upsert(self.db(), days, same_day.update_column(download::Column::Monthly)).await?)
+        self.insert_all(days, Some(same_day.update_column(download::Column::Monthly).to_owned())).await
     }
 
     /// Each package's counts that are recent enough for a trend, oldest first.

@@ -12,7 +12,7 @@ mod sightings;
 mod state;
 mod status;
 
-use sea_orm::{ActiveModelTrait, EntityTrait, prelude::*, sea_query::OnConflict};
+use sea_orm::prelude::*;
 
 pub use advisories::Audited;
 pub use downloads::MonthlyCount;
@@ -36,16 +36,4 @@ async fn find_all<E: EntityTrait, K: Into<Value> + Clone>(
         rows.extend(select.clone().filter(column.is_in(keys.to_vec())).all(db).await?);
     }
     Ok(rows)
-}
-
-/// Inserts any number of rows, no two with the same key.
-async fn upsert<A: ActiveModelTrait>(
-    db: &impl ConnectionTrait,
-    rows: Vec<A>,
-    on_conflict: &OnConflict,
-) -> Result<(), DbErr> {
-    for rows in rows.chunks(ROWS_PER_STATEMENT) {
-        A::Entity::insert_many(rows.to_vec()).on_conflict(on_conflict.clone()).exec_without_returning(db).await?;
-    }
-    Ok(())
 }

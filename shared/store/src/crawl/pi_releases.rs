@@ -1,15 +1,15 @@
 //! Keeping the list of Pi's releases as the registry has it.
 
-use sea_orm::{Set, prelude::*, sea_query::OnConflict};
+use sea_orm::{Condition, Set, prelude::*, sea_query::OnConflict};
 
-use super::{Release, upsert};
+use super::Release;
 use crate::{
     Write,
     entity::pi_version::{self, Column},
 };
 
 impl Write {
-    /// Adds the releases that are served and drops those that were removed. The matrix is the planner's to change.
+    /// Adds the releases that are served and drops those that were removed, except any that the operator chose.
     pub async fn store_pi_releases(&self, releases: &[Release]) -> anyhow::Result<()> {
         let (removed, served): (Vec<_>, Vec<_>) = releases.iter().partition(|release| release.removed);
         let rows = served.into_iter().map(|release| pi_version::ActiveModel {
@@ -17,10 +17,16 @@ impl Write {
             published_at: Set(release.published_at),
             position: Set(None),
         });
-        upsert(self.db(), rows.collect(), OnConflict::column(Column::Version).update_column(Column::PublishedAt))
-            .await?;
+        self.insert_all(
+            rows.collect(),
+            Some(OnConflict::column(Column::Version).update_column(Column::PublishedAt).to_owned()),
+        )
+        .await?;
         let removed: Vec<_> = removed.into_iter().map(|release| release.version.as_str()).collect();
-        pi_version::Entity::delete_many().filter(Column::Version.is_in(removed)).exec(self.db()).await?;
+        let pinned = self.matrix_is_pinned().await?;
+        let delete = pi_version::Entity::delete_many().filter(Column::Version.is_in(removed));
+        let unless_chosen = Condition::all().add_option(pinned.then(|| Column::Position.is_null()));
+        delete.filter(unless_chosen).exec(self.db()).await?;
         Ok(())
     }
 }

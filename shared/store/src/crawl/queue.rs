@@ -11,7 +11,7 @@ use sea_orm::{
 
 use super::{
     entity::queue::{self, Column},
-    find_all, upsert,
+    find_all,
 };
 use crate::{
     Store, Word, Write,
@@ -104,7 +104,7 @@ impl Write {
             .update_columns([Column::Urgency, Column::Generation, Column::Attempts, Column::DueAt, Column::Ticket])
             .action_and_where(more_urgent.or(Expr::col(("excluded", Column::Generation)).is_not_null()))
             .to_owned();
-        Ok(upsert(self.db(), rows.collect(), &on_conflict).await?)
+        self.insert_all(rows.collect(), Some(on_conflict)).await
     }
 
     /// Takes reads off the queue, except those that were wished for again after `revision`.

@@ -9,7 +9,6 @@ use sea_orm::{IntoActiveModel, Iterable, NotSet, Set, TryIntoModel, prelude::*, 
 use super::{
     Answer, Outcome, Reading, find_all,
     revise::{differs_for_readers, outcome, revise},
-    upsert,
 };
 use crate::{
     ROWS_PER_STATEMENT, Write,
@@ -58,7 +57,11 @@ impl Write {
         }
 
         let all_but_id = package::Column::iter().filter(|column| !matches!(column, package::Column::Id));
-        upsert(self.db(), rewritten, OnConflict::column(package::Column::Name).update_columns(all_but_id)).await?;
+        self.insert_all(
+            rewritten,
+            Some(OnConflict::column(package::Column::Name).update_columns(all_but_id).to_owned()),
+        )
+        .await?;
         for ids in only_checked.chunks(ROWS_PER_STATEMENT) {
             let update = package::Entity::update_many().col_expr(package::Column::CheckedAt, Expr::value(asked_at));
             update.filter(package::Column::Id.is_in(ids.to_vec())).exec(self.db()).await?;
@@ -78,7 +81,7 @@ impl Write {
             ..package::ActiveModel::unchecked(name, origin)
         });
         let mut raise = OnConflict::column(package::Column::Name);
-        Ok(upsert(self.db(), rows.collect(), raise.update_column(package::Column::Origin)).await?)
+        self.insert_all(rows.collect(), Some(raise.update_column(package::Column::Origin).to_owned())).await
     }
 
     async fn log_if_withdrawn(&self, before: &package::Model, after: &package::Model) -> anyhow::Result<()> {
@@ -139,7 +142,8 @@ impl Write {
         let ids = changed.iter().map(|row| row.package_id).collect();
         let rows = changed.into_iter().map(IntoActiveModel::into_active_model).collect();
         let mut replace = OnConflict::columns([PackageId, Version]);
-        upsert(self.db(), rows, replace.update_columns([PublishedAt, Deprecated, Provenance, Removed])).await?;
+        self.insert_all(rows, Some(replace.update_columns([PublishedAt, Deprecated, Provenance, Removed]).to_owned()))
+            .await?;
         Ok(ids)
     }
 
@@ -163,8 +167,11 @@ impl Write {
             markdown: Set((*markdown).clone()),
             from_tarball: Set(false),
         });
-        upsert(self.db(), rows.collect(), OnConflict::column(PackageId).update_columns([Markdown, FromTarball]))
-            .await?;
+        self.insert_all(
+            rows.collect(),
+            Some(OnConflict::column(PackageId).update_columns([Markdown, FromTarball]).to_owned()),
+        )
+        .await?;
         Ok(new.into_keys().collect())
     }
 }

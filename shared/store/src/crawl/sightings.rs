@@ -9,7 +9,7 @@ use sea_orm::{IntoActiveModel, QuerySelect, Set, prelude::*, sea_query::OnConfli
 use super::{
     MonthlyCount, Urgency, Wish,
     entity::{name, search},
-    find_all, upsert,
+    find_all,
 };
 use crate::{
     Json, Store, Word, Write,
@@ -89,7 +89,8 @@ impl Write {
                 rows.push(name::ActiveModel { name: Set(name), rev: Set(Some(rev)), ..Default::default() });
             }
         }
-        upsert(self.db(), rows, OnConflict::column(name::Column::Name).update_column(name::Column::Rev)).await?;
+        self.insert_all(rows, Some(OnConflict::column(name::Column::Name).update_column(name::Column::Rev).to_owned()))
+            .await?;
         self.wish(wishes).await
     }
 
@@ -111,7 +112,11 @@ impl Write {
             ..Default::default()
         });
         let columns = [name::Column::SearchedAt, name::Column::MonthlyDownloads];
-        upsert(self.db(), rows.collect(), OnConflict::column(name::Column::Name).update_columns(columns)).await?;
+        self.insert_all(
+            rows.collect(),
+            Some(OnConflict::column(name::Column::Name).update_columns(columns).to_owned()),
+        )
+        .await?;
 
         let counts = hits.iter().filter(|hit| hit.monthly_downloads.is_some());
         let counts = counts.map(|hit| MonthlyCount {
@@ -125,6 +130,7 @@ impl Write {
     pub async fn store_searches(&self, searches: Vec<search::Model>) -> anyhow::Result<()> {
         use search::Column::{AskedAt, ResumeFrom, Text, Total};
         let rows = searches.into_iter().map(IntoActiveModel::into_active_model).collect();
-        Ok(upsert(self.db(), rows, OnConflict::column(Text).update_columns([AskedAt, Total, ResumeFrom])).await?)
+        self.insert_all(rows, Some(OnConflict::column(Text).update_columns([AskedAt, Total, ResumeFrom]).to_owned()))
+            .await
     }
 }

@@ -5,7 +5,7 @@ use chrono::{DateTime, Utc};
 use sea_orm::{Set, prelude::*, sea_query::OnConflict};
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{entity::state, upsert};
+use super::entity::state;
 use crate::{Store, Write};
 
 impl Store {
@@ -65,5 +65,7 @@ async fn put(db: &impl ConnectionTrait, key: &str, value: Option<&impl Serialize
         return Ok(());
     };
     let row = state::ActiveModel { key: Set(key.to_owned()), value: Set(serde_json::to_string(value)?) };
-    Ok(upsert(db, vec![row], OnConflict::column(state::Column::Key).update_column(state::Column::Value)).await?)
+    let replace = OnConflict::column(state::Column::Key).update_column(state::Column::Value).to_owned();
+    state::Entity::insert(row).on_conflict(replace).exec_without_returning(db).await?;
+    Ok(())
 }

@@ -33,7 +33,7 @@ impl Store {
             return Ok(());
         }
         let write = self.write().await?;
-        if read_counter(write.db(), PINNED).await? == 0 {
+        if !write.matrix_is_pinned().await? {
             write.set_matrix(&wanted).await?;
         }
         write.commit().await
@@ -41,6 +41,10 @@ impl Store {
 }
 
 impl Write {
+    pub(crate) async fn matrix_is_pinned(&self) -> anyhow::Result<bool> {
+        Ok(read_counter(self.db(), PINNED).await? == 1)
+    }
+
     pub(crate) async fn note_pi_versions(&self, versions: impl IntoIterator<Item = &str>) -> anyhow::Result<()> {
         let rows = versions
             .into_iter()
