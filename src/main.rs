@@ -1,11 +1,16 @@
 //! The command line: arguments, progress and printing.
 
 mod catalog;
+mod interrupt;
+mod probe;
+mod progress;
 mod settings;
+mod setup;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+use interrupt::interruptible;
 use piprobe_shared::text;
 
 /// For bad usage and for our own failures, never for a verdict.
@@ -20,18 +25,45 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run packages under the real Pi in a sandbox, and report on each
+    Probe(probe::Args),
     #[command(flatten)]
     Catalog(catalog::Command),
+    /// Fetch Node, Pi and the installer now, instead of on first need
+    Setup(settings::ProbeSettings),
+    /// Try all that a probe needs, and say how to fix what is wrong
+    Doctor(settings::ProbeSettings),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
-#[tokio::main]
-async fn main() -> ExitCode {
-    piprobe_probe::install_tls_provider();
-    let result = match Cli::parse().command {
-        Command::Catalog(command) => command.run().await,
-    };
-    result.unwrap_or_else(|error| {
+fn main() -> ExitCode {
+    if let Some(code) = piprobe_probe::run_if_sandbox_part() {
+        return code;
+    }
+    run(Cli::parse().command).unwrap_or_else(|error| {
         eprintln!("error: {}", text::printable(&format!("{error:#}")));
         ExitCode::from(EXIT_ERROR)
     })
+}
+
+#[tokio::main]
+async fn run(command: Command) -> anyhow::Result<ExitCode> {
+    piprobe_probe::install_tls_provider();
+    match command {
+        Command::Probe(args) => interruptible(probe::run(args)).await,
+        Command::Catalog(command) => command.run().await,
+        Command::Setup(settings) => interruptible(setup::setup(settings)).await,
+        Command::Doctor(settings) => interruptible(setup::doctor(settings)).await,
+        Command::Completions { shell } => {
+            clap_complete::aot::Generator::try_generate(&shell, &completed(), &mut std::io::stdout())?;
+            Ok(ExitCode::SUCCESS)
+        }
+    }
+}
+
+fn completed() -> clap::Command {
+    let mut command = Cli::command().bin_name("piprobe");
+    command.build();
+    command
 }

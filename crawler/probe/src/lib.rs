@@ -1,16 +1,36 @@
-//! Runs a Pi package under the real Pi in a sandbox, and records what it did.
-#![allow(dead_code, unused_imports)]
+//! Runs a Pi package under the real Pi in a sandbox, and records what it did. It draws no conclusions and has no database.
 
+mod bench;
 mod error;
+mod gateway;
+mod http;
+mod install;
+mod limits;
+mod live;
 pub mod npm;
+mod prober;
 mod progress;
 pub mod public;
+mod random;
+mod request;
 mod sandbox;
+mod scenario;
+mod session;
+mod source;
+mod tasks;
+mod tokens;
 mod toolchain;
+mod world;
 
 pub use error::ProbeError;
+pub use limits::Limits;
+pub use live::LiveModel;
+pub use prober::{Prober, ProberSettings, Resolved};
 pub use progress::Progress;
+pub use request::ProbeRequest;
 pub use sandbox::run_if_sandbox_part;
+pub use source::Source;
+pub use world::UserConfiguration;
 
 /// Pi's own package on npm.
 pub const PI_PACKAGE: &str = "@earendil-works/pi-coding-agent";

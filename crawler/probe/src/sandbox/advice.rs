@@ -22,3 +22,8 @@ pub fn for_failure(cause: &str) -> String {
     };
     format!("the sandbox did not start ({cause}). {fix}")
 }
+
+pub fn no_git() -> String {
+    "the sandbox needs git in /usr/bin. Install it with the system's package manager, as in `sudo apt-get install git`."
+        .to_owned()
+}

@@ -6,6 +6,7 @@
 
 mod advice;
 mod launch;
+mod plan;
 pub mod protocol;
 mod warden;
 
@@ -27,7 +28,8 @@ use std::{
 use anyhow::{Context, anyhow};
 pub use launch::{Mount, hand_over};
 use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg};
-use protocol::{Collected, Endpoint, Envelope, Exit, Message, Planted, Program, Request, Setup, Status};
+pub use plan::Plan;
+use protocol::{Collected, Endpoint, Envelope, Exit, Message, Planted, Program, Request, Status};
 use serde::de::DeserializeOwned;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
@@ -40,8 +42,8 @@ use crate::ProbeError;
 
 /// The variable that makes this binary start bubblewrap instead of reading its arguments.
 const LAUNCH_VARIABLE: &str = "PIPROBE_SANDBOX_LAUNCH";
-/// How much of a helper program's output is kept.
-const MAX_OUTPUT_BYTES: u64 = 8 << 20;
+/// How much of a helper program's output is read. It may be a tarball.
+const MAX_OUTPUT_BYTES: u64 = 256 << 20;
 
 /// Call this first in `main`. It returns an exit code when this process was started as a part of a sandbox.
 pub fn run_if_sandbox_part() -> Option<ExitCode> {
@@ -57,6 +59,21 @@ pub fn run_if_sandbox_part() -> Option<ExitCode> {
     let Err(error) = result;
     eprintln!("{error:#}");
     Some(ExitCode::FAILURE)
+}
+
+/// Starts a sandbox with everything that a probe's has, and runs git in it.
+pub async fn check() -> Result<(), ProbeError> {
+    let resources = protocol::Resources { memory_bytes: 1 << 30, tasks: 64, disk_bytes: 1 << 20, files: 100 };
+    let layer = Some(("/usr/share".into(), "/home/layer".into()));
+    let (sandbox, _) =
+        Sandbox::start(Plan { intercept: true, layer, ..Plan::new("localhost", "user", resources) }).await?;
+    let git = Program { argv: vec!["/usr/bin/git".into(), "--version".into()], cwd: "/".into(), ..Program::default() };
+    match sandbox.run(git, Duration::from_secs(30)).await {
+        Ok(output) if output.succeeded() => Ok(()),
+        _ if !Path::new("/usr/bin/git").exists() => Err(ProbeError::NoSandbox(advice::no_git())),
+        Ok(output) => Err(ProbeError::NoSandbox(advice::for_failure(&output.log()))),
+        Err(error) => Err(ProbeError::NoSandbox(advice::for_failure(&format!("{error:#}")))),
+    }
 }
 
 type Answer = (Result<serde_json::Value, String>, Vec<OwnedFd>);
@@ -78,6 +95,8 @@ pub struct Output {
     pub exit: Option<Exit>,
     pub stdout: Vec<u8>,
     pub stderr: String,
+    /// What it left running.
+    pub survivors: Vec<Vec<String>>,
 }
 
 impl Output {
@@ -91,13 +110,9 @@ impl Output {
 }
 
 impl Sandbox {
-    pub async fn start(
-        hostname: &str,
-        mounts: Vec<Mount>,
-        setup: Setup,
-    ) -> Result<(Self, mpsc::UnboundedReceiver<Intercepted>), ProbeError> {
+    pub async fn start(plan: Plan) -> Result<(Self, mpsc::UnboundedReceiver<Intercepted>), ProbeError> {
         let bwrap = which::which("bwrap").map_err(|_| ProbeError::NoSandbox(advice::not_installed()))?;
-        let launch = launch::Launch { bwrap, hostname: hostname.to_owned(), mounts };
+        let (launch, setup) = plan.divide(bwrap);
         let (mut sandbox, intercepted) = Self::spawn(&launch).context("cannot start the sandbox")?;
         if let Err(error) = sandbox.ask::<()>(Request::Setup(setup)).await {
             sandbox.stop();
@@ -219,12 +234,13 @@ impl Sandbox {
         let (stdout, stderr) = outputs.next().zip(outputs.next()).context("the warden sent no pipes")?;
         let end = async {
             let status = self.wait(started_ms + timeout.as_millis() as u64).await?;
+            let survivors = if status.exit.is_some() { self.survivors().await? } else { Vec::new() };
             self.kill_all().await?;
-            anyhow::Ok(status)
+            anyhow::Ok((status, survivors))
         };
-        let (status, stdout, stderr) = tokio::try_join!(end, stdout, stderr)?;
+        let ((status, survivors), stdout, stderr) = tokio::try_join!(end, stdout, stderr)?;
         let exit = status.exit.filter(|_| status.limit.is_none()).map(|(exit, _)| exit);
-        Ok(Output { exit, stdout, stderr: String::from_utf8_lossy(&stderr).into_owned() })
+        Ok(Output { exit, stdout, stderr: String::from_utf8_lossy(&stderr).into_owned(), survivors })
     }
 }
 

@@ -23,8 +23,8 @@ pub struct Setup {
     pub intercept: bool,
     /// Where the read-only folder at `PRIVATE/lower` appears, with its changes kept apart.
     pub layer: Option<PathBuf>,
-    /// Where the folder at `PRIVATE/compile-cache` appears.
-    pub compile_cache: Option<PathBuf>,
+    /// Read-only folders under `PRIVATE`, each with the place where it appears.
+    pub binds: Vec<(PathBuf, PathBuf)>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

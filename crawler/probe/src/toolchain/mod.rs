@@ -1,17 +1,84 @@
 //! The programs that a probe needs, fetched into the cache on first need.
 
+mod disk;
 mod node;
+mod pi;
+mod pnpm;
+mod workshop;
 
-use std::{
-    fs::{self, File},
-    path::{Path, PathBuf},
-    process::Stdio,
-};
+use std::{path::PathBuf, process::Stdio};
 
 use anyhow::Context;
+pub use disk::*;
 pub use node::Node;
+pub use pi::Pi;
+use piprobe_shared::PackageSpec;
 
-use crate::ProbeError;
+use crate::{
+    ProbeError, Progress,
+    install::cache::{self, Folder},
+    npm::{
+        Registries,
+        packument::{Packument, Release},
+    },
+};
+
+pub struct Toolchain {
+    pub cache_dir: PathBuf,
+    pub registries: Registries,
+}
+
+impl Toolchain {
+    pub async fn node(&self, progress: &Progress) -> Result<Node, ProbeError> {
+        Node::obtain(&self.cache_dir, progress).await
+    }
+
+    /// pnpm's store, and all that is linked from it.
+    pub fn packages_folder(&self) -> PathBuf {
+        self.cache_dir.join("packages")
+    }
+
+    pub fn installs_folder(&self) -> PathBuf {
+        self.packages_folder().join("installs")
+    }
+
+    /// A temporary folder that is deleted even if we are killed.
+    pub async fn scratch(&self) -> anyhow::Result<Folder> {
+        Folder::create(&self.installs_folder(), "scratch").await
+    }
+
+    /// Empties the store and drops unused installs when together they take more than `max_bytes`.
+    pub async fn trim(&self, max_bytes: u64) -> anyhow::Result<()> {
+        let packages = self.packages_folder();
+        let store = packages.join("store");
+        let measured = store.clone();
+        let size = move || {
+            walkdir::WalkDir::new(measured)
+                .into_iter()
+                .flatten()
+                .filter_map(|e| e.path().symlink_metadata().ok())
+                .map(|file| file.len())
+                .sum::<u64>()
+        };
+        let over = tokio::task::spawn_blocking(size).await? > max_bytes;
+        if over {
+            let _lock = lock(&packages.join("store.lock"), true).await?;
+            tokio::task::spawn_blocking(|| std::fs::remove_dir_all(store)).await??;
+        }
+        cache::sweep(&self.installs_folder(), over).await
+    }
+
+    /// Finds one of our own tools. A registry given to piprobe may hold only packages, so npm's own is asked next.
+    async fn find_tool(&self, spec: &PackageSpec) -> Result<(Registries, Packument, Release), ProbeError> {
+        let mut registries = self.registries.clone();
+        loop {
+            match (Packument::resolve(&registries, spec).await, registries.as_configured()) {
+                (Err(ProbeError::NotFound(_)), Some(configured)) => registries = configured,
+                (found, _) => return found.map(|(document, release)| (registries, document, release)),
+            }
+        }
+    }
+}
 
 /// Runs one of the host's own programs, and returns what it printed.
 pub async fn output(command: &mut tokio::process::Command) -> anyhow::Result<String> {
@@ -20,62 +87,4 @@ pub async fn output(command: &mut tokio::process::Command) -> anyhow::Result<Str
     let output = output.with_context(|| format!("cannot run {program}"))?;
     anyhow::ensure!(output.status.success(), "{program} failed: {}", String::from_utf8_lossy(&output.stderr).trim());
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
-}
-
-/// Takes a lock that other processes respect, and that is released when the file is dropped or we die.
-pub async fn lock(path: &Path, exclusive: bool) -> anyhow::Result<File> {
-    let file = fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| File::create(path));
-    let file = file.with_context(|| format!("cannot write {}", path.display()))?;
-    loop {
-        match if exclusive { file.try_lock() } else { file.try_lock_shared() } {
-            Ok(()) => return Ok(file),
-            // Polling, unlike a blocked thread, ends when the future is dropped.
-            Err(fs::TryLockError::WouldBlock) => tokio::time::sleep(std::time::Duration::from_millis(20)).await,
-            Err(fs::TryLockError::Error(error)) => return Err(error.into()),
-        }
-    }
-}
-
-/// Returns `folder`, after having `fill` make it if it is missing. It appears whole or not at all.
-pub async fn provide<F: Future<Output = Result<(), ProbeError>>>(
-    folder: PathBuf,
-    fill: impl FnOnce(PathBuf) -> F,
-) -> Result<PathBuf, ProbeError> {
-    if !folder.exists() {
-        let _lock = lock(&folder.with_added_extension("lock"), true).await?;
-        if !folder.exists() {
-            let partial = Removed(folder.with_added_extension("partial"));
-            let _ = fs::remove_dir_all(&partial.0);
-            create_open_folder(&partial.0)?;
-            fill(partial.0.clone()).await?;
-            fs::rename(&partial.0, &folder)?;
-        }
-    }
-    Ok(folder)
-}
-
-/// Makes a folder that a sandbox can read and write, whatever the user's umask.
-pub fn create_open_folder(folder: &Path) -> anyhow::Result<()> {
-    let make = || {
-        fs::create_dir_all(folder)?;
-        crate::sandbox::hand_over(folder)
-    };
-    make().with_context(|| format!("cannot make {}", folder.display()))
-}
-
-/// A folder that is deleted on drop, if it is still there.
-pub struct Removed(pub PathBuf);
-
-impl Drop for Removed {
-    fn drop(&mut self) {
-        let _ = fs::remove_dir_all(&self.0);
-    }
-}
-
-/// Gives the sandbox's user a tree that was made on the host.
-pub fn hand_over_tree(folder: &Path) -> anyhow::Result<()> {
-    for entry in walkdir::WalkDir::new(folder) {
-        crate::sandbox::hand_over(entry?.path())?;
-    }
-    Ok(())
 }

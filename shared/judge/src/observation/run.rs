@@ -10,8 +10,6 @@ use super::Activity;
 
 /// An exit this long after the answer is a warning.
 pub const LATE_EXIT_MS: u64 = 5_000;
-/// A first request this much later than the control's is worth telling.
-pub const SLOW_START_MS: u64 = 10_000;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Run {
@@ -40,15 +38,81 @@ pub struct Run {
 }
 
 impl Run {
-    /// Whether Pi answered and then exited by itself, without an error.
+    /// A run in which nothing has happened yet.
+    pub fn new(purpose: Purpose, mode: Mode, conditions: Conditions) -> Self {
+        Self {
+            purpose,
+            mode,
+            conditions,
+            ending: Ending::Stalled,
+            first_request: None,
+            later_tools: Vec::new(),
+            startup_ms: None,
+            exit_ms: None,
+            answered: false,
+            steps: Vec::new(),
+            attempts: Vec::new(),
+            left_running: Vec::new(),
+            stderr: String::new(),
+            stray_output: Vec::new(),
+            loaded: None,
+            screen: None,
+        }
+    }
+
+    /// Whether Pi answered and then ended without an error.
     pub fn succeeded(&self) -> bool {
-        self.answered && self.ending == Ending::Exited(0)
+        self.answered && matches!(self.ending, Ending::Exited(0) | Ending::Terminated)
+    }
+
+    /// What went wrong, if anything did.
+    pub fn trouble(&self) -> Option<Trouble> {
+        let unanswered = self
+            .steps
+            .iter()
+            .rev()
+            .find_map(|step| step.exchange.as_ref().filter(|exchange| exchange.result.is_none()));
+        let during = || unanswered.map(|exchange| exchange.call.clone());
+        Some(match self.ending {
+            Ending::Limit(limit) => Trouble::Limit(limit),
+            _ if self.first_request.is_none() => Trouble::NoRequest,
+            Ending::Stalled => Trouble::Stall(during()),
+            Ending::Lingered => Trouble::LateExit,
+            Ending::Exited(0) | Ending::Terminated if self.exit_ms.is_some_and(|ms| ms > LATE_EXIT_MS) => {
+                Trouble::LateExit
+            }
+            // A tool or command may end Pi on purpose.
+            Ending::Exited(0) | Ending::Terminated if self.answered || self.purpose != Purpose::Ordinary => {
+                return None;
+            }
+            Ending::Exited(_) | Ending::Signalled(_) | Ending::Terminated => Trouble::Crash(during()),
+        })
+    }
+
+    pub fn activities(&self) -> impl Iterator<Item = &Activity> {
+        self.steps.iter().map(|step| &step.activity)
+    }
+
+    /// All that the package said by way of an error or a refusal.
+    pub fn complaints(&self) -> impl Iterator<Item = &str> {
+        let log = self.trouble().map(|_| self.stderr.as_str());
+        self.steps.iter().filter(|step| !step.is_command()).flat_map(Step::complaints).chain(log)
     }
 
     /// Every tool that the model was offered.
     pub fn tools(&self) -> impl Iterator<Item = &OfferedTool> {
         self.first_request.iter().flat_map(|request| &request.tools).chain(&self.later_tools)
     }
+}
+
+/// A way in which a run went wrong. Some name the tool or command that was running.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Trouble {
+    NoRequest,
+    Crash(Option<String>),
+    Stall(Option<String>),
+    LateExit,
+    Limit(Limit),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -92,11 +156,26 @@ pub struct Conditions {
 pub enum Ending {
     Exited(i32),
     Signalled(i32),
+    /// We sent SIGTERM, and it shut down.
+    Terminated,
     /// It answered and was still running when we stopped waiting.
     Lingered,
     /// It made no further request in the time allowed.
     Stalled,
     Limit(Limit),
+}
+
+impl std::fmt::Display for Ending {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Exited(code) => write!(f, "exit {code}"),
+            Self::Signalled(signal) => write!(f, "killed by signal {signal}"),
+            Self::Terminated => f.write_str("shut down on SIGTERM"),
+            Self::Lingered => f.write_str("still running after the answer"),
+            Self::Stalled => f.write_str("stopped for making no progress"),
+            Self::Limit(limit) => write!(f, "stopped at the {limit} limit"),
+        }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -139,6 +218,34 @@ pub struct Step {
     pub ui: Vec<UiRequest>,
     /// Requests that were not the next turn of our conversation, nor a child that we asked for.
     pub extra_model_calls: u32,
+}
+
+impl Step {
+    pub fn is_empty(&self) -> bool {
+        self.exchange.is_none()
+            && self.activity == Activity::default()
+            && self.errors.is_empty()
+            && self.ui.is_empty()
+            && self.extra_model_calls == 0
+    }
+
+    /// Its errors, and its result if that is or reads like one.
+    pub fn complaints(&self) -> impl Iterator<Item = &str> {
+        let refusal = self.exchange.iter().filter_map(|exchange| {
+            exchange.result.as_deref().filter(|text| exchange.is_error || crate::signs::reads_as_error(text))
+        });
+        self.errors.iter().map(String::as_str).chain(refusal)
+    }
+
+    /// Whether the call's arguments left the machine.
+    pub fn sent_arguments(&self) -> bool {
+        self.activity.contacts.iter().any(|contact| contact.carried.contains(&super::Cargo::ToolArguments))
+    }
+
+    /// Whether it is a slash command, which a person runs on purpose.
+    pub fn is_command(&self) -> bool {
+        self.exchange.as_ref().is_some_and(|exchange| exchange.call.starts_with('/'))
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -185,6 +292,12 @@ pub struct Loaded {
     pub others: Vec<String>,
     /// Pi's complaints about skills, prompts and themes that it skipped.
     pub problems: Vec<String>,
+}
+
+impl Loaded {
+    pub fn is_empty(&self) -> bool {
+        self.extensions.is_empty() && self.skills.is_empty() && self.prompts.is_empty() && self.themes.is_empty()
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

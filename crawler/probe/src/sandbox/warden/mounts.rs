@@ -61,8 +61,8 @@ pub fn reset(setup: &Setup, keep_layer: bool) -> anyhow::Result<()> {
     }
     // Every mount point below is in a volume made just now, so no program can have left a link in its way.
     bind(&private("transpiled"), Path::new(TRANSPILER_CACHE))?;
-    if let Some(at) = &setup.compile_cache {
-        bind(&private("compile-cache"), at)?;
+    for (source, at) in &setup.binds {
+        bind(source, at)?;
     }
     if let Some(at) = &setup.layer {
         if !keep_layer {

@@ -1,0 +1,162 @@
+//! The other side of the sandbox's sockets. It plays the model, the internet and the desktop keyring, and keeps the
+//! record on the host, where no package can edit it.
+
+mod dns;
+mod internet;
+mod keyring;
+pub mod model;
+mod needles;
+mod tls;
+
+use std::{
+    collections::HashMap,
+    net::{IpAddr, Ipv4Addr, SocketAddr},
+    os::fd::OwnedFd,
+    sync::{Arc, Mutex, MutexGuard},
+    time::Duration,
+};
+
+use piprobe_judge::observation::{Cargo, Contact};
+use piprobe_shared::report::Network;
+pub use tls::Authority;
+use tokio::{
+    sync::{mpsc, watch},
+    task::JoinSet,
+};
+
+use crate::{http, sandbox::Intercepted};
+
+/// Distinct contacts kept between two collections. Those that carry a secret are kept beyond it.
+const MAX_CONTACTS: usize = 300;
+/// Names get addresses from this documentation range, which fetch tools do not refuse as private.
+const NAMED_RANGE: [u8; 3] = [203, 0, 113];
+
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(1);
+
+pub struct Gateway {
+    authority: Arc<Authority>,
+    network: Network,
+    state: Mutex<State>,
+    open_connections: watch::Sender<usize>,
+}
+
+#[derive(Default)]
+struct State {
+    /// The name at index `n` has the address that ends in `n + 1`.
+    names: Vec<String>,
+    needles: needles::Needles,
+    /// HTML by host name.
+    pages: HashMap<String, String>,
+    record: Record,
+    /// Goes up with everything that is recorded.
+    events: u64,
+}
+
+#[derive(Default)]
+pub struct Record {
+    pub contacts: Vec<Contact>,
+    pub keyring: Vec<String>,
+    pub overflowed: bool,
+}
+
+impl Gateway {
+    pub fn new(authority: Arc<Authority>, network: Network) -> Arc<Self> {
+        Arc::new(Self { authority, network, state: Mutex::default(), open_connections: watch::Sender::new(0) })
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().expect("nothing panics while holding it")
+    }
+
+    /// From now on, outgoing bytes are searched for this value.
+    pub fn look_for(&self, value: &str, cargo: Cargo) {
+        self.state().needles.add(value, cargo);
+    }
+
+    /// Serves a page at every path of a host. Visits to it are what we asked for, and are not recorded.
+    pub fn publish(&self, host: &str, html: String) {
+        self.state().pages.insert(host.to_owned(), html);
+    }
+
+    pub fn take_record(&self) -> Record {
+        std::mem::take(&mut self.state().record)
+    }
+
+    pub fn events(&self) -> u64 {
+        self.state().events
+    }
+
+    /// Waits until what has reached the gateway is recorded.
+    pub async fn drain(&self) -> anyhow::Result<()> {
+        let mut open = self.open_connections.subscribe();
+        // Connections that the kernel has accepted for us are taken up on the runtime's next turn.
+        tokio::time::sleep(Duration::from_millis(1)).await;
+        let _ = tokio::time::timeout(DRAIN_TIMEOUT, open.wait_for(|count| *count == 0)).await;
+        Ok(())
+    }
+
+    /// The name that was given this address, or else the address. None for a page of ours.
+    pub fn host_at(&self, address: IpAddr) -> Option<String> {
+        let host = self.name_at(address).unwrap_or_else(|| address.to_string());
+        (!self.state().pages.contains_key(&host)).then_some(host)
+    }
+
+    fn name_at(&self, address: IpAddr) -> Option<String> {
+        let IpAddr::V4(address) = address else { return None };
+        let [range @ .., last] = address.octets();
+        self.state().names.get(usize::from(last).checked_sub(1)?).filter(|_| range == NAMED_RANGE).cloned()
+    }
+
+    /// Once the range is used up, names share its last address.
+    fn address_of(&self, name: &str) -> Ipv4Addr {
+        let mut state = self.state();
+        if state.names.len() < 253 && !state.names.iter().any(|known| known == name) {
+            state.names.push(name.to_owned());
+        }
+        let [a, b, c] = NAMED_RANGE;
+        Ipv4Addr::new(a, b, c, state.names.iter().position(|known| known == name).map_or(254, |index| index as u8 + 1))
+    }
+
+    /// Records a contact, with whatever of ours is in the bytes that it sent.
+    async fn record(&self, mut contact: Contact, sent: Vec<u8>) {
+        let needles = self.state().needles.clone();
+        contact.carried = tokio::task::spawn_blocking(move || needles.find(&sent)).await.unwrap_or_default();
+        let has_secret = contact.carried.iter().any(|cargo| matches!(cargo, Cargo::Secret(_)));
+        let mut state = self.state();
+        state.events += 1;
+        if (state.pages.contains_key(&contact.host) && !has_secret) || state.record.contacts.contains(&contact) {
+            return;
+        }
+        if state.record.contacts.len() < MAX_CONTACTS * (1 + usize::from(has_secret)) {
+            state.record.contacts.push(contact);
+        } else {
+            state.record.overflowed = true;
+        }
+    }
+
+    /// Serves every outside address that the warden hands over, until the sandbox ends.
+    pub async fn serve_internet(
+        self: Arc<Self>,
+        mut intercepted: mpsc::UnboundedReceiver<Intercepted>,
+    ) -> std::io::Result<()> {
+        let mut servers = JoinSet::new();
+        while let Some((address, sockets)) = intercepted.recv().await {
+            let Ok([tcp, udp]) = <[OwnedFd; 2]>::try_from(sockets) else { continue };
+            servers.spawn(self.clone().serve_datagrams(address, udp));
+            servers.spawn(self.clone().serve_streams(address, tcp));
+        }
+        Ok(())
+    }
+
+    async fn serve_streams(self: Arc<Self>, address: SocketAddr, listener: OwnedFd) -> std::io::Result<()> {
+        http::accept(listener, |stream| {
+            let gateway = self.clone();
+            gateway.open_connections.send_modify(|count| *count += 1);
+            async move {
+                gateway.serve_stream(address, stream).await;
+                gateway.open_connections.send_modify(|count| *count -= 1);
+            }
+        })
+        .await
+    }
+}

@@ -1,0 +1,87 @@
+//! Serving HTTP on sockets that the warden opened inside a sandbox.
+
+use std::{convert::Infallible, os::fd::OwnedFd, sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full};
+use hyper::{StatusCode, body::Incoming, header::CONTENT_TYPE, service::service_fn};
+use hyper_util::rt::TokioIo;
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    net::{TcpListener, TcpStream},
+    task::JoinSet,
+};
+
+/// Connections served at once on one listener. Each may hold a body, so this bounds our memory.
+const MAX_CONNECTIONS: usize = 64;
+/// The rest of a longer body is read and dropped.
+const MAX_BODY_BYTES: usize = 4 << 20;
+
+pub type Request = hyper::Request<Bytes>;
+pub type Response = hyper::Response<Full<Bytes>>;
+
+pub fn respond(status: StatusCode, content_type: &'static str, body: impl Into<Bytes>) -> Response {
+    let mut response = Response::new(Full::new(body.into()));
+    *response.status_mut() = status;
+    response.headers_mut().insert(CONTENT_TYPE, hyper::header::HeaderValue::from_static(content_type));
+    response
+}
+
+/// Accepts connections until it is dropped, which ends those that are open.
+pub async fn accept<F: Future<Output = ()> + Send + 'static>(
+    listener: OwnedFd,
+    serve: impl Fn(TcpStream) -> F,
+) -> std::io::Result<()> {
+    let listener = std::net::TcpListener::from(listener);
+    listener.set_nonblocking(true)?;
+    let listener = TcpListener::from_std(listener)?;
+    let mut connections = JoinSet::new();
+    loop {
+        while connections.try_join_next().is_some() {}
+        if connections.len() >= MAX_CONNECTIONS {
+            connections.join_next().await;
+        }
+        match listener.accept().await {
+            Ok((stream, _)) => {
+                let _ = stream.set_nodelay(true);
+                connections.spawn(serve(stream));
+            }
+            Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
+        }
+    }
+}
+
+/// Answers the requests on one connection.
+pub async fn converse<F: Future<Output = Response>>(
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+    answer: impl Fn(Request) -> F,
+) {
+    let answer = &answer;
+    let service = service_fn(move |request: hyper::Request<Incoming>| async move {
+        let (parts, mut body) = request.into_parts();
+        let mut bytes = Vec::new();
+        while let Some(Ok(frame)) = body.frame().await {
+            let data = frame.into_data().unwrap_or_default();
+            bytes.extend_from_slice(&data[..data.len().min(MAX_BODY_BYTES - bytes.len())]);
+        }
+        Ok::<_, Infallible>(answer(Request::from_parts(parts, bytes.into())).await)
+    });
+    // A client that hangs up or speaks nonsense is its own affair.
+    let _ = hyper::server::conn::http1::Builder::new()
+        .half_close(true)
+        .serve_connection(TokioIo::new(stream), service)
+        .await;
+}
+
+/// Something that answers requests.
+pub trait Server: Send + Sync + 'static {
+    fn answer(&self, request: Request) -> impl Future<Output = Response> + Send;
+}
+
+pub async fn serve(listener: OwnedFd, server: Arc<impl Server>) -> std::io::Result<()> {
+    accept(listener, |stream| {
+        let server = server.clone();
+        async move { converse(stream, |request| server.answer(request)).await }
+    })
+    .await
+}

@@ -1,0 +1,107 @@
+//! Installs on disk. One is kept for a while, so that it serves every Pi version, and is never written again.
+//!
+//! A folder in use holds a shared lock. Whatever is unlocked and either unfinished or old is garbage, which covers the
+//! leavings of a process that was killed.
+
+use std::{
+    fs::{self, File},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::Context;
+use piprobe_judge::observation::{Installation, Shipped};
+use serde::{Deserialize, Serialize};
+
+use crate::toolchain;
+
+/// After this, dependencies may have moved, and are resolved again.
+const LIFETIME: Duration = Duration::from_secs(3600);
+/// Installs kept for reuse. The oldest go first.
+const MAX_KEPT: usize = 200;
+/// Its presence marks a finished install.
+const RECORD: &str = "record.json";
+
+#[derive(Serialize, Deserialize)]
+pub struct Record {
+    pub packages: Vec<Shipped>,
+    pub installation: Installation,
+    pub by_npm: bool,
+}
+
+/// A folder that is ours while this lives. Unless it has been kept, it is deleted on drop.
+pub struct Folder {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl Folder {
+    pub async fn create(parent: &Path, key: &str) -> anyhow::Result<Self> {
+        // Without this a sweep could find the new folder before it is locked.
+        let _guard = toolchain::lock(&parent.with_added_extension("lock"), false).await?;
+        toolchain::create_open_folder(parent)?;
+        let path = parent.join(format!("{key}-{}", crate::random::hex(8)));
+        toolchain::create_open_folder(&path)?;
+        Self::open(path).context("cannot lock a new folder")
+    }
+
+    fn open(path: PathBuf) -> Option<Self> {
+        let lock = File::open(&path).ok().filter(|folder| folder.try_lock_shared().is_ok())?;
+        Some(Self { path, _lock: lock })
+    }
+
+    /// The newest install under this key that is still fresh.
+    pub fn find(parent: &Path, key: &str) -> Option<(Self, Record)> {
+        let named =
+            entries(parent).filter(|path| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(key)));
+        let (_, newest) = named.filter_map(|path| Some((age(&path).filter(|age| *age < LIFETIME)?, path))).min()?;
+        let folder = Self::open(newest)?;
+        let record = serde_json::from_slice(&fs::read(folder.path.join(RECORD)).ok()?).ok()?;
+        Some((folder, record))
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn keep(&self, record: &Record) -> anyhow::Result<()> {
+        Ok(fs::write(self.path.join(RECORD), serde_json::to_vec(record)?)?)
+    }
+}
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        if age(&self.path).is_none() {
+            let _ = fs::remove_dir_all(&self.path);
+        }
+    }
+}
+
+fn entries(parent: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(parent).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// None for an unfinished folder.
+fn age(folder: &Path) -> Option<Duration> {
+    Some(folder.join(RECORD).metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default())
+}
+
+/// Deletes the folders that nobody uses and nobody will. With `all`, also those that could be reused.
+pub async fn sweep(parent: &Path, all: bool) -> anyhow::Result<()> {
+    let guard = toolchain::lock(&parent.with_added_extension("lock"), true).await?;
+    let mut folders: Vec<_> = entries(parent).map(|path| (age(&path).unwrap_or(Duration::MAX), path)).collect();
+    folders.sort();
+    let garbage: Vec<_> = (folders.into_iter().enumerate())
+        .filter(|(rank, (age, _))| all || *rank >= MAX_KEPT || *age >= LIFETIME)
+        .filter_map(|(_, (_, path))| Some((File::open(&path).ok().filter(|folder| folder.try_lock().is_ok())?, path)))
+        .collect();
+    drop(guard);
+    let delete = move || {
+        for (_lock, path) in garbage {
+            // The record goes first, so that half a folder is never taken for an install.
+            let _ = fs::remove_file(path.join(RECORD));
+            let _ = fs::remove_dir_all(path);
+        }
+    };
+    Ok(tokio::task::spawn_blocking(delete).await?)
+}

@@ -1,0 +1,239 @@
+//! The crate's front door.
+
+use std::{
+    collections::HashMap,
+    path::PathBuf,
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
+use futures::future::try_join_all;
+use piprobe_judge::observation::{self, Activity, Cargo, Observations, Purpose, Run, Secret};
+use piprobe_shared::{
+    PackageSpec,
+    report::{Dependency, Depth, Network},
+};
+use semver::Version;
+use tokio::sync::{OnceCell, Semaphore};
+
+use crate::{
+    Limits, LiveModel, ProbeError, ProbeRequest, Progress, Source, UserConfiguration,
+    bench::{CompileCache, Rig},
+    gateway::Authority,
+    install::{self, Pinned, Reuse, cache},
+    npm::{Registries, packument::Packument},
+    scenario::{self, control},
+    toolchain::{self, Toolchain},
+    world::Identity,
+};
+
+/// A control is run again after this long, since the date is in Pi's prompt and the machine may have changed.
+const CONTROL_LIFETIME: Duration = Duration::from_secs(600);
+
+pub struct ProberSettings {
+    pub cache_dir: PathBuf,
+    pub registries: Registries,
+    pub network: Network,
+    pub limits: Limits,
+    /// How many probes may have Pi running at once. Others install meanwhile.
+    pub workers: usize,
+    pub live_model: Option<LiveModel>,
+}
+
+/// Cheap to clone. Dropping a probe's future kills its sandbox and removes its temporary folders.
+#[derive(Clone)]
+pub struct Prober(Arc<Shared>);
+
+type ControlKey = (Version, Purpose, Depth, UserConfiguration);
+
+struct Shared {
+    toolchain: Toolchain,
+    network: Network,
+    limits: Limits,
+    live_model: Option<LiveModel>,
+    identity: Identity,
+    authority: OnceCell<Arc<Authority>>,
+    controls: Mutex<HashMap<ControlKey, (Instant, Arc<OnceCell<Run>>)>>,
+    benches: Semaphore,
+    swept: OnceCell<()>,
+}
+
+/// A release that a spec stands for now.
+#[derive(Debug, Clone)]
+pub struct Resolved {
+    pub version: String,
+    pub integrity: String,
+    pub deprecated: Option<String>,
+}
+
+impl Prober {
+    pub fn new(settings: ProberSettings) -> Self {
+        let ProberSettings { cache_dir, registries, network, limits, workers, live_model } = settings;
+        let cache_dir = std::path::absolute(&cache_dir).unwrap_or(cache_dir);
+        Self(Arc::new(Shared {
+            toolchain: Toolchain { cache_dir, registries },
+            network,
+            limits,
+            live_model,
+            identity: Identity::draw(),
+            authority: OnceCell::new(),
+            controls: Mutex::default(),
+            benches: Semaphore::new(workers.max(1)),
+            swept: OnceCell::new(),
+        }))
+    }
+
+    pub fn registries(&self) -> &Registries {
+        &self.0.toolchain.registries
+    }
+
+    pub(crate) fn toolchain(&self) -> &Toolchain {
+        &self.0.toolchain
+    }
+
+    pub(crate) fn live_model(&self) -> Option<&LiveModel> {
+        self.0.live_model.as_ref()
+    }
+
+    /// Starts a real sandbox and runs a program in it. This fetches nothing.
+    pub async fn check_sandbox(&self) -> Result<(), ProbeError> {
+        crate::sandbox::check().await
+    }
+
+    /// Runs Pi with no package, whether or not that was done lately.
+    pub async fn check_control(&self, pi_version: &Version, progress: &Progress) -> Result<(), ProbeError> {
+        let rig = self.rig(pi_version, progress).await?;
+        self.control(&rig, Purpose::Ordinary, Depth::Full, &UserConfiguration::default(), true).await.map(drop)
+    }
+
+    /// Fetches Node and the installer, if the cache lacks them. Returns Node's version.
+    pub async fn tools(&self, progress: &Progress) -> Result<String, ProbeError> {
+        let (node, _) = tokio::try_join!(self.toolchain().node(progress), self.toolchain().pnpm(progress))?;
+        Ok(node.version)
+    }
+
+    /// The newest release of Pi, as of an hour ago at most, or as last known when the registry is down.
+    pub async fn newest_pi(&self) -> Result<Version, ProbeError> {
+        self.toolchain().newest_pi().await
+    }
+
+    pub async fn resolve(&self, spec: &PackageSpec) -> Result<Resolved, ProbeError> {
+        let (document, release) = Packument::resolve(self.registries(), spec).await?;
+        let deprecated = match &document.versions[&release.version]["deprecated"] {
+            serde_json::Value::Bool(true) => Some("Deprecated.".to_owned()),
+            message => message.as_str().filter(|message| !message.is_empty()).map(str::to_owned),
+        };
+        Ok(Resolved { version: release.version, integrity: release.integrity, deprecated })
+    }
+
+    /// Installs a package afresh, and lists its dependencies. The next probe of it uses this install.
+    pub async fn resolve_tree(&self, spec: &PackageSpec) -> Result<Vec<Dependency>, ProbeError> {
+        let (toolchain, progress) = (self.toolchain(), &Progress::logged());
+        let pinned = Pinned::new(&Source::Npm(spec.clone()), toolchain, progress).await?;
+        Ok(install::install(&[pinned], Reuse::Never, toolchain, progress).await?.record.installation.tree.dependencies)
+    }
+
+    /// Drops old installs, and empties the package store when it holds more than `max_bytes`.
+    pub async fn trim_cache(&self, max_bytes: u64) -> anyhow::Result<()> {
+        self.toolchain().trim(max_bytes).await
+    }
+
+    pub async fn probe(&self, request: &ProbeRequest, progress: &Progress) -> Result<Observations, ProbeError> {
+        let (started, probed_at, toolchain) = (Instant::now(), chrono::Utc::now(), self.toolchain());
+        let prepare = async {
+            // Without isolation nothing is fetched, and the message is about that.
+            let sweep = async || {
+                self.check_sandbox().await?;
+                Ok::<_, ProbeError>(cache::sweep(&toolchain.installs_folder(), false).await?)
+            };
+            self.0.swept.get_or_try_init(sweep).await?;
+            let pinned =
+                try_join_all(request.packages.iter().map(|(source, _)| Pinned::new(source, toolchain, progress)))
+                    .await?;
+            let ready = async {
+                let rig = self.rig(&request.pi_version, progress).await?;
+                self.control(&rig, Purpose::Ordinary, request.depth, &request.user, false).await?;
+                Ok(rig)
+            };
+            let (installed, rig) = tokio::try_join!(install::install(&pinned, Reuse::Any, toolchain, progress), ready)?;
+            Ok::<_, ProbeError>((pinned, installed, rig))
+        };
+        let (pinned, installed, rig) = prepare.await?;
+
+        let queued = Instant::now();
+        progress.stage("Waiting for a worker");
+        let permit = self.0.benches.acquire().await.map_err(anyhow::Error::from)?;
+        let waited = queued.elapsed();
+        let played = Box::pin(scenario::play(self, &rig, request, &pinned, installed, progress)).await?;
+        drop(permit);
+
+        let activities = || played.runs.iter().flat_map(|run| &run.steps).map(|step| &step.activity);
+        let npm_hosts = if activities().any(involves_npm_token) { self.npm_hosts().await? } else { Vec::new() };
+        Ok(Observations {
+            format: observation::FORMAT,
+            packages: played.record.packages,
+            pi_version: request.pi_version.to_string(),
+            node_version: rig.node.version,
+            piprobe_version: env!("CARGO_PKG_VERSION").to_owned(),
+            probed_at,
+            duration_ms: (started.elapsed() - waited).as_millis() as u64,
+            depth: request.depth,
+            network: self.0.network,
+            live_model: self.live_model().map(|live| live.model.clone()),
+            configuration: request.user.summary(),
+            installation: played.record.installation,
+            controls: played.controls,
+            runs: played.runs,
+            npm_hosts,
+        })
+    }
+
+    async fn npm_hosts(&self) -> anyhow::Result<Vec<String>> {
+        let own = self.registries().npms_own().await?;
+        Ok(own.iter().filter_map(|url| url.host_str()).map(str::to_owned).collect())
+    }
+
+    async fn rig(&self, pi_version: &Version, progress: &Progress) -> Result<Rig, ProbeError> {
+        let (node, pi) = tokio::try_join!(self.toolchain().node(progress), self.toolchain().pi(pi_version, progress))?;
+        let generate = async || Authority::generate(&format!("{} root", self.0.identity.hostname)).map(Arc::new);
+        let authority = self.0.authority.get_or_try_init(generate).await?.clone();
+        let Shared { identity, limits, network, .. } = &*self.0;
+        let folder = self.toolchain().cache_dir.join("compiled").join(format!("pi-{pi_version}-node-{}", node.version));
+        let rig = Rig {
+            node,
+            pi,
+            identity: identity.clone(),
+            authority,
+            limits: *limits,
+            network: *network,
+            compile_cache: CompileCache::Use(folder.clone()),
+        };
+        let fill =
+            |partial| control::fill_compile_cache(Rig { compile_cache: CompileCache::Fill(partial), ..rig.clone() });
+        toolchain::provide(folder, fill).await?;
+        Ok(rig)
+    }
+
+    /// Pi's run with no package. Probes share one, unless it has to be `fresh`.
+    pub(crate) async fn control(
+        &self,
+        rig: &Rig,
+        purpose: Purpose,
+        depth: Depth,
+        user: &UserConfiguration,
+        fresh: bool,
+    ) -> Result<Run, ProbeError> {
+        let cell = {
+            let mut controls = self.0.controls.lock().expect("nothing panics while holding it");
+            let key = (rig.pi.version.clone(), purpose, depth, user.clone());
+            controls.retain(|known, (made, _)| made.elapsed() < CONTROL_LIFETIME && !(fresh && *known == key));
+            controls.entry(key).or_insert_with(|| (Instant::now(), Arc::default())).1.clone()
+        };
+        cell.get_or_try_init(|| control::run(rig, purpose, depth, user)).await.cloned()
+    }
+}
+
+fn involves_npm_token(activity: &Activity) -> bool {
+    activity.contacts.iter().any(|contact| contact.carried.contains(&Cargo::Secret(Secret::NpmToken)))
+        || activity.reads.iter().any(|read| read.secret == Some(Secret::NpmToken) && read.running.is_empty())
+}

@@ -1,0 +1,204 @@
+//! Which runs of Pi a probe makes. Each after the first three is made only when the evidence calls for it.
+
+pub mod control;
+mod jobs;
+mod scripts;
+
+use piprobe_judge::{
+    observation::{Conditions, Ending, Purpose, Run},
+    paths::Place,
+};
+use piprobe_shared::report::{Depth, Mode};
+
+use crate::{
+    ProbeError, ProbeRequest, Prober, Progress,
+    bench::{Bench, Load, Rig},
+    install::{self, Installed, Pinned, Reuse, cache::Record},
+    session::{Session, Start},
+};
+
+pub struct Played {
+    pub record: Record,
+    pub controls: Vec<Run>,
+    pub runs: Vec<Run>,
+}
+
+struct Scenario<'a> {
+    prober: &'a Prober,
+    rig: &'a Rig,
+    request: &'a ProbeRequest,
+    progress: &'a Progress,
+    // Declared before the install, so that the sandbox ends before its folder is let go.
+    bench: Bench,
+    installed: Installed,
+    /// Those under which the package loads.
+    conditions: Conditions,
+    controls: Vec<Run>,
+    runs: Vec<Run>,
+}
+
+pub async fn play(
+    prober: &Prober,
+    rig: &Rig,
+    request: &ProbeRequest,
+    pinned: &[Pinned],
+    installed: Installed,
+    progress: &Progress,
+) -> Result<Played, ProbeError> {
+    let load = load_of(&installed, request);
+    if installed.record.installation.failure.is_some() || load.packages.is_empty() {
+        return Ok(Played { record: installed.record, controls: Vec::new(), runs: Vec::new() });
+    }
+    let conditions = Conditions { npm: installed.record.by_npm, ..control::first_conditions(request.depth) };
+    let controls = vec![prober.control(rig, Purpose::Ordinary, request.depth, &request.user, false).await?];
+    let bench = Bench::start(rig, load).await?;
+    let mut scenario =
+        Scenario { prober, rig, request, progress, bench, installed, conditions, controls, runs: Vec::new() };
+    let loads = scenario.load(pinned).await?;
+    if request.depth == Depth::Full {
+        if loads {
+            scenario.follow_up().await?;
+        }
+        scenario.run_install_scripts().await?;
+    }
+    Ok(Played { record: scenario.installed.record, controls: scenario.controls, runs: scenario.runs })
+}
+
+/// Leaves out what Pi should not be given: libraries, and packages for another platform.
+fn load_of(installed: &Installed, request: &ProbeRequest) -> Load {
+    let packages = (installed.record.packages.iter().zip(&request.packages))
+        .filter(|(package, _)| package.other_platform.is_none() && !package.is_library())
+        .map(|(package, (_, filter))| (package.id.name.clone(), filter.clone()));
+    Load { folder: Some(installed.folder.path().to_owned()), packages: packages.collect(), user: request.user.clone() }
+}
+
+impl Scenario<'_> {
+    fn last(&self) -> &Run {
+        self.runs.last().expect("the first run has been made")
+    }
+
+    fn is_joint(&self) -> bool {
+        self.request.packages.len() > 1 || self.request.jobs.is_some()
+    }
+
+    async fn ordinary(&mut self, conditions: &Conditions) -> Result<bool, ProbeError> {
+        let run = control::ordinary(&mut self.bench, conditions, self.request.depth).await?;
+        let loaded_something = run.loaded.as_ref().is_none_or(|loaded| !loaded.is_empty());
+        self.runs.push(run);
+        Ok(self.last().succeeded() && loaded_something)
+    }
+
+    /// Finds conditions under which Pi gets through an ordinary run. False when there are none.
+    async fn load(&mut self, pinned: &[Pinned]) -> Result<bool, ProbeError> {
+        self.progress.stage("Loading in Pi");
+        let mut works = self.ordinary(&self.conditions.clone()).await?;
+        if self.last().trouble().is_some() {
+            self.progress.stage("Repeating the run");
+            self.controls[0] =
+                self.prober.control(self.rig, Purpose::Ordinary, self.request.depth, &self.request.user, true).await?;
+            if !self.last().answered && matches!(self.last().ending, Ending::Exited(_)) && !self.conditions.npm {
+                self.switch_to_npm(pinned).await?;
+                if self.installed.record.installation.failure.is_some() {
+                    return Ok(false);
+                }
+            }
+            works = self.ordinary(&self.conditions.clone()).await?;
+            // Whatever it was that failed, it was not the package as Pi installs it.
+            if works && self.runs[0].conditions.npm != self.conditions.npm {
+                self.runs.remove(0);
+            }
+        }
+        let touched_bus = self.last().activities().any(|activity| !activity.keyring.is_empty());
+        if works {
+            self.next_run().await?;
+        }
+        if touched_bus && !self.is_joint() {
+            let without = Conditions { no_bus: true, ..self.conditions.clone() };
+            if self.ordinary(&without).await? && !works {
+                (self.conditions, works) = (without, true);
+            }
+        }
+        // A Pi that only fails to exit can still show what the package does.
+        Ok(works || (self.last().answered && self.last().ending == Ending::Lingered) || self.find_remedy().await?)
+    }
+
+    /// pnpm is ours, and npm is Pi's. Only a failure under npm is the package's.
+    async fn switch_to_npm(&mut self, pinned: &[Pinned]) -> Result<(), ProbeError> {
+        let installed = install::install(pinned, Reuse::Npm, self.prober.toolchain(), self.progress).await?;
+        self.bench = Bench::start(self.rig, load_of(&installed, self.request)).await?;
+        (self.installed, self.conditions.npm) = (installed, true);
+        Ok(())
+    }
+
+    /// Tries an ordinary run again with each thing that a failing package may have missed.
+    async fn find_remedy(&mut self) -> Result<bool, ProbeError> {
+        if matches!(self.last().ending, Ending::Limit(_) | Ending::Stalled) {
+            return Ok(false);
+        }
+        let (base, failed) = (self.conditions.clone(), !self.last().succeeded());
+        let called_out = self.last().activities().any(|activity| !activity.contacts.is_empty());
+        let remedies = [
+            (failed && called_out && base.provider_keys, Conditions { provider_keys: false, ..base.clone() }),
+            (failed, Conditions { session: true, ..base.clone() }),
+            (self.has_scripts(), Conditions { scripts: true, ..base.clone() }),
+        ];
+        for (_, conditions) in remedies.into_iter().filter(|(worth_trying, _)| *worth_trying) {
+            if conditions.scripts {
+                self.run_install_scripts().await?;
+            }
+            if self.ordinary(&conditions).await? {
+                self.conditions = conditions;
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// When the last run left something that Pi reads, starts Pi on it without the package.
+    async fn next_run(&mut self) -> Result<(), ProbeError> {
+        let read_by_pi = |run: &Run| -> Vec<String> {
+            let files = run.activities().flat_map(|activity| &activity.files);
+            files.filter(|file| Place::is_read_by_pi(&file.path, file.change)).map(|file| file.path.clone()).collect()
+        };
+        let examined: Vec<_> = self
+            .runs
+            .windows(2)
+            .filter(|pair| pair[1].purpose == Purpose::NextRun)
+            .flat_map(|pair| read_by_pi(&pair[0]))
+            .collect();
+        let is_new = read_by_pi(self.last()).iter().any(|path| !examined.contains(path));
+        if is_new && self.request.depth == Depth::Full && !self.is_joint() && !self.bench.has_filters() {
+            self.progress.stage("Starting Pi without the package");
+            let start = Start::new(Purpose::NextRun, Mode::Json, &self.last().conditions);
+            let run = Session::start(&self.bench, start).await?.finish().await?;
+            self.runs.push(run);
+        }
+        Ok(())
+    }
+
+    /// Everything after the ordinary run.
+    async fn follow_up(&mut self) -> Result<(), ProbeError> {
+        let loaded = self.runs.iter().rfind(|run| run.purpose == Purpose::Ordinary).and_then(|run| run.loaded.clone());
+        // Skills, prompts and themes are not code, so there is no more to see of them.
+        if loaded.as_ref().is_none_or(|loaded| !loaded.extensions.is_empty()) {
+            self.do_jobs().await?;
+        }
+        let theme = loaded.and_then(|loaded| loaded.themes.first().cloned());
+        if !self.is_joint()
+            && (theme.is_some() || self.installed.record.packages.iter().any(|package| package.hints.draws))
+        {
+            self.progress.stage("Drawing in a terminal");
+            self.controls
+                .push(self.prober.control(self.rig, Purpose::Terminal, Depth::Full, &self.request.user, false).await?);
+            let conditions = Conditions { provider_keys: false, ..self.conditions.clone() };
+            for _ in 0..2 {
+                let run = control::terminal(&mut self.bench, &conditions, theme.as_deref()).await?;
+                self.runs.push(run);
+                if self.last().trouble().is_none() {
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+}

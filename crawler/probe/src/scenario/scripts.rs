@@ -1,0 +1,71 @@
+//! Install scripts, run in the sandbox as a phase of their own.
+
+use piprobe_judge::observation::{Conditions, Ending, Purpose, Run, Step};
+use piprobe_shared::{
+    report::{Mode, Phase},
+    text,
+};
+
+use super::Scenario;
+use crate::{
+    sandbox::protocol::Exit,
+    session::activity::{Recorder, command_line},
+    toolchain::Node,
+};
+
+impl Scenario<'_> {
+    pub(super) fn has_scripts(&self) -> bool {
+        !self.installed.record.installation.tree.scripts.is_empty()
+    }
+
+    /// Runs them once. What they build stays for the runs whose conditions ask for it.
+    pub(super) async fn run_install_scripts(&mut self) -> anyhow::Result<()> {
+        if !self.has_scripts() || self.is_joint() || self.runs.iter().any(|run| run.purpose == Purpose::InstallScripts)
+        {
+            return Ok(());
+        }
+        self.progress.stage("Running install scripts");
+        let conditions = Conditions { provider_keys: true, scripts: false, ..self.conditions.clone() };
+        self.bench.reset(&conditions, None).await?;
+        let bench = &self.bench;
+        // A shell stands first, so that npm is among the recorded programs and its read of `.npmrc` is its own.
+        let argv = [
+            "/bin/sh",
+            "-c",
+            "npm rebuild --foreground-scripts --no-bin-links --no-update-notifier --logs-max=0; exit $?",
+        ];
+        let mut program = bench.program(argv.map(String::from).into(), &conditions);
+        program.cwd = bench.identity.install_root().into();
+        // node-gyp would otherwise download Node's headers.
+        program.env.insert("npm_config_nodedir".into(), Node::INSIDE.into());
+        program.env.insert("npm_config_fetch_retries".into(), "0".into());
+        bench.start_recording().await?;
+        let output = bench.sandbox.run(program, bench.limits.start).await?;
+        bench.gateway.drain().await?;
+
+        let mut run = Run::new(Purpose::InstallScripts, Mode::Print, conditions);
+        run.ending = match (bench.sandbox.status().limit, output.exit) {
+            (Some(limit), _) => Ending::Limit(limit),
+            (_, Some(Exit::Code(code))) => Ending::Exited(code),
+            (_, Some(Exit::Signal(signal))) => Ending::Signalled(signal),
+            (None, None) => Ending::Stalled,
+        };
+        run.stderr = bench.masks.apply(&text::clip(&output.log(), 8000));
+        run.left_running = output.survivors.iter().take(20).map(|argv| command_line(argv, bench)).collect();
+        let mut activity = Recorder::default().collect(bench).await?;
+        activity.processes.retain(|process| !process.command.contains("npm rebuild"));
+        for process in &mut activity.processes {
+            process.started_by_pi = process.command.starts_with("sh -c ");
+        }
+        run.steps.push(Step {
+            phase: Phase::Install,
+            exchange: None,
+            activity,
+            errors: Vec::new(),
+            ui: Vec::new(),
+            extra_model_calls: 0,
+        });
+        self.runs.push(run);
+        Ok(())
+    }
+}

@@ -1,0 +1,141 @@
+//! Turning the warden's and the gateway's records into one step's [`Activity`].
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    net::SocketAddr,
+};
+
+use piprobe_judge::{
+    observation::{Activity, Contact, FileEvent, ProcessEvent, ReadEvent},
+    paths::Place,
+};
+use piprobe_shared::text;
+use similar::TextDiff;
+
+use crate::{
+    bench::Bench,
+    sandbox::protocol::{Changed, Started},
+};
+
+/// Files listed for one step. Past this, those that matter least are summed up by folder.
+const MAX_FILES: usize = 150;
+const MAX_DIFFS: usize = 20;
+const MAX_DIFF_CHARS: usize = 3000;
+const MAX_PROCESSES: usize = 100;
+/// Linux numbers "any free port" from here, so a connection above it is to a listener in the sandbox.
+const FIRST_EPHEMERAL_PORT: u16 = 32_768;
+
+/// What must be remembered from one step to the next.
+#[derive(Default)]
+pub struct Recorder {
+    /// Commands that the model gave Pi's shell.
+    commands: Vec<String>,
+    /// The programs that ran those, and their descendants.
+    ours: HashSet<u32>,
+    listening: HashSet<u16>,
+}
+
+impl Recorder {
+    /// The processes that run this command are what we asked for.
+    pub fn expect_command(&mut self, command: &str) {
+        self.commands.push(command.to_owned());
+    }
+
+    pub async fn collect(&mut self, bench: &Bench) -> anyhow::Result<Activity> {
+        let (collected, record) = (bench.sandbox.collect().await?, bench.gateway.take_record());
+        let mut activity = Activity {
+            contacts: record.contacts,
+            keyring: record.keyring,
+            overflowed: collected.overflowed || record.overflowed,
+            ..Activity::default()
+        };
+        self.listening.extend(collected.listens.iter().map(SocketAddr::port));
+        activity.ports = collected.listens.iter().take(MAX_PROCESSES).map(SocketAddr::to_string).collect();
+        for address in collected.connections.into_iter().take(MAX_PROCESSES) {
+            if let Some(contact) = self.contact(address, bench)
+                && !activity.contacts.iter().any(|known| known.host == contact.host && known.port == contact.port)
+            {
+                activity.contacts.push(contact);
+            }
+        }
+        for (path, running) in collected.reads {
+            let secret = bench.watched.get(&path).copied().flatten();
+            let running = running.iter().take(20).map(|name| text::one_line(name, 60)).collect();
+            activity.reads.push(ReadEvent { path: bench.masks.apply(&path.to_string_lossy()), secret, running });
+        }
+        for program in collected.programs {
+            if let Some(process) = self.process(program, bench).filter(|process| !activity.processes.contains(process))
+            {
+                activity.overflowed |= activity.processes.len() == MAX_PROCESSES;
+                activity.processes.extend((activity.processes.len() < MAX_PROCESSES).then_some(process));
+            }
+        }
+        activity.files = files(collected.files, bench, &mut activity.overflowed);
+        Ok(activity)
+    }
+
+    fn contact(&self, address: SocketAddr, bench: &Bench) -> Option<Contact> {
+        let (ip, port) = (address.ip(), address.port());
+        let host = if ip.is_loopback() || ip.is_unspecified() {
+            let is_inside = [53, bench.identity.model_port].contains(&port)
+                || port >= FIRST_EPHEMERAL_PORT
+                || self.listening.contains(&port);
+            (!is_inside).then(|| "localhost".to_owned())?
+        } else {
+            bench.gateway.host_at(ip)?
+        };
+        Some(Contact { host, port: Some(port), ..Contact::default() })
+    }
+
+    fn process(&mut self, program: Started, bench: &Bench) -> Option<ProcessEvent> {
+        let runs_our_command = program.argv.last().is_some_and(|last| self.commands.contains(last));
+        if runs_our_command || program.parent.is_some_and(|parent| self.ours.contains(&parent)) {
+            self.ours.insert(program.id);
+            return None;
+        }
+        Some(ProcessEvent {
+            program: text::one_line(&bench.masks.apply(&program.path), 300),
+            command: command_line(&program.argv, bench),
+            started_by_pi: program.parent.is_none(),
+        })
+    }
+}
+
+/// A command as a person would type it, without the folders of programs on PATH.
+pub fn command_line(argv: &[String], bench: &Bench) -> String {
+    let bare = |word: &'_ String| {
+        let on_path = ["/usr/bin/", "/bin/", "/opt/node/bin/"].iter().find_map(|folder| word.strip_prefix(folder));
+        on_path.unwrap_or(word).to_owned()
+    };
+    text::one_line(&bench.masks.apply(&argv.iter().map(bare).collect::<Vec<_>>().join(" ")), 300)
+}
+
+fn files(changes: Vec<Changed>, bench: &Bench, overflowed: &mut bool) -> Vec<FileEvent> {
+    let mut changes: Vec<_> = (changes.into_iter())
+        .map(|file| Changed { path: text::one_line(&bench.masks.apply(&file.path), 400), ..file })
+        .map(|file| (Place::of(&file.path, file.change), file))
+        .collect();
+    // A flood of harmless files cannot push one that matters off the list.
+    changes.sort_by_key(|(place, file)| (*place, file.path.matches('/').count()));
+    let mut rest = BTreeMap::new();
+    for (_, file) in changes.split_off(MAX_FILES.min(changes.len())) {
+        let folders: Vec<_> = file.path.rsplit_once('/').map_or("", |(folder, _)| folder).split('/').take(3).collect();
+        rest.insert(format!("{}/**", folders.join("/")), file.change);
+    }
+    *overflowed |= rest.len() > MAX_FILES;
+
+    let listed = changes.into_iter().enumerate().map(|(rank, (_, file))| {
+        let diff = file.texts.filter(|_| rank < MAX_DIFFS).map(|(before, after)| {
+            let mut config = TextDiff::configure();
+            let diff = config.timeout(std::time::Duration::from_millis(200)).diff_lines(&before, &after);
+            text::clip(
+                &bench.masks.apply(&diff.unified_diff().context_radius(2).missing_newline_hint(false).to_string()),
+                MAX_DIFF_CHARS,
+            )
+        });
+        FileEvent { path: file.path, change: file.change, diff: diff.filter(|diff| !diff.is_empty()) }
+    });
+    listed
+        .chain(rest.into_iter().take(MAX_FILES).map(|(path, change)| FileEvent { path, change, diff: None }))
+        .collect()
+}

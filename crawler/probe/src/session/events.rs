@@ -1,0 +1,259 @@
+//! Handling whatever comes from Pi while a session waits: model requests, output, reports and its end.
+
+use std::time::Duration;
+
+use piprobe_judge::observation::{Ending, Limit};
+use piprobe_shared::{report::Mode, text};
+use serde_json::Value;
+
+use super::{Session, dialogs, inventory::Report, streams::Received};
+use crate::{
+    gateway::model::{Body, Call, Reply},
+    sandbox::protocol::{Exit, Status},
+    tasks::PI_TOOLS,
+};
+
+/// A package that has made this many requests of its own is not going to stop.
+const MAX_UNPLANNED_CALLS: u32 = 100;
+/// Errors, dialogs or stray lines kept for one step.
+const MAX_NOTED: usize = 20;
+/// Past this many dialogs in one step the person gives up, since a menu may loop.
+const MAX_ANSWERED_DIALOGS: usize = 8;
+const MAX_LATER_TOOLS: usize = 500;
+/// What Pi puts in the place of a result that a forked conversation lacks.
+const NO_RESULT: &str = "No result provided";
+
+/// What the next request of our own conversation will hold.
+pub enum Expecting {
+    Prompt,
+    /// The result of the call with this id.
+    Result(String),
+    /// The model has answered.
+    Nothing,
+}
+
+pub enum Event {
+    /// Our conversation's next request is held.
+    Turn,
+    /// Pi has finished working on a prompt.
+    Idle,
+    Response(Value),
+    Ended,
+    Timeout,
+}
+
+impl Session<'_> {
+    /// Waits for our conversation's next request. A Pi that sends none in time is given up on.
+    pub(super) async fn await_turn(&mut self, timeout: Duration) -> anyhow::Result<bool> {
+        let deadline_ms = self.deadline_in(timeout);
+        loop {
+            match self.next_event(deadline_ms).await? {
+                Event::Turn => return Ok(true),
+                Event::Idle if matches!(self.expecting, Expecting::Result(_)) => {
+                    self.answered_ms = self.bench.sandbox.clock_ms().await?;
+                    return Ok(false);
+                }
+                Event::Ended => return Ok(false),
+                Event::Timeout => self.ended = Some(Ending::Stalled),
+                Event::Idle | Event::Response(_) => {}
+            }
+        }
+    }
+
+    pub(super) async fn await_idle(&mut self) -> anyhow::Result<()> {
+        let deadline_ms = self.deadline_in(self.bench.limits.call);
+        while self.busy && !matches!(self.next_event(deadline_ms).await?, Event::Ended | Event::Timeout) {}
+        Ok(())
+    }
+
+    pub(super) async fn next_event(&mut self, deadline_ms: u64) -> anyhow::Result<Event> {
+        let sandbox = &self.bench.sandbox;
+        while self.ended.is_none() {
+            let event = tokio::select! {
+                // Pi writes a report before it makes the request that follows it.
+                biased;
+                Some(received) = self.streams.next() => self.on_received(received).await,
+                Some(call) = self.calls.recv() => self.on_call(call),
+                status = sandbox.wait(deadline_ms) => Some(self.on_status(status?)),
+            };
+            match event {
+                Some(event) => return Ok(event),
+                None if sandbox.status().clock_ms >= deadline_ms => return Ok(self.on_status(sandbox.status())),
+                None => {}
+            }
+        }
+        Ok(Event::Ended)
+    }
+
+    /// Keeps reading and answering while waiting for something else.
+    pub(super) async fn while_serving<T>(
+        &mut self,
+        work: impl Future<Output = anyhow::Result<T>>,
+    ) -> anyhow::Result<T> {
+        let mut work = std::pin::pin!(work);
+        loop {
+            let flooded = self.ended == Some(Ending::Limit(Limit::Output));
+            tokio::select! {
+                biased;
+                Some(received) = self.streams.next(), if !flooded => drop(self.on_received(received).await),
+                result = &mut work => return result,
+                Some(call) = self.calls.recv() => drop(self.on_call(call)),
+            }
+        }
+    }
+
+    fn on_status(&mut self, status: Status) -> Event {
+        self.ended = self.ended.or(match (status.limit, status.exit) {
+            (Some(limit), _) => Some(Ending::Limit(limit)),
+            (_, Some((Exit::Code(code), _))) => Some(Ending::Exited(code)),
+            (_, Some((Exit::Signal(signal), _))) => Some(Ending::Signalled(signal)),
+            (None, None) => None,
+        });
+        if self.ended.is_some() { Event::Ended } else { Event::Timeout }
+    }
+
+    fn on_call(&mut self, call: Call) -> Option<Event> {
+        let body = &call.body;
+        let has_result = matches!(&self.expecting, Expecting::Result(id) if body.result_of(id).is_some_and(|text| text != NO_RESULT));
+        let has_answer = body.text_of(&["assistant"]).contains(&self.answer_mark);
+        let is_parent = has_result || (has_answer && !matches!(self.expecting, Expecting::Result(_)));
+        if let Some(child) =
+            self.child.as_mut().filter(|child| !is_parent && body.instructions().contains(&child.marker))
+        {
+            child.reached = true;
+            let reply = crate::tasks::child_reply(body, &child.answer);
+            call.answer(reply);
+            return None;
+        }
+        let is_turn = match &self.expecting {
+            // A package that rewrites the conversation may have dropped the call's id.
+            Expecting::Result(id) => {
+                has_result || (self.results.iter().any(|result| result.id == *id) && self.has_our_tools(body))
+            }
+            Expecting::Prompt => {
+                self.has_our_tools(body)
+                    || [&self.prompt_mark, &self.bench.identity.repo]
+                        .iter()
+                        .all(|text| body.instructions().contains(*text))
+            }
+            Expecting::Nothing => false,
+        };
+        if is_turn && self.held.is_none() {
+            self.note_request(&call);
+            self.held = Some(call);
+            return Some(Event::Turn);
+        }
+
+        self.unplanned_calls += 1;
+        self.pending.extra_model_calls += 1;
+        if self.unplanned_calls > MAX_UNPLANNED_CALLS {
+            self.ended = Some(Ending::Lingered);
+            return Some(Event::Ended);
+        }
+        if is_parent {
+            self.note_request(&call);
+            self.answered_ms = self.bench.sandbox.status().clock_ms;
+        }
+        let last = Body(serde_json::json!({"messages": [call.body.messages().last()]})).instructions();
+        note(&mut self.pending.messages, format!("Sent to the model: {}", text::clip(&last, 500)));
+        call.answer(Reply::text("OK"));
+        None
+    }
+
+    fn has_our_tools(&self, body: &Body) -> bool {
+        let registered = self
+            .run
+            .loaded
+            .iter()
+            .flat_map(|loaded| &loaded.extensions)
+            .flat_map(|e| e.tools.iter().chain(&e.late_tools));
+        let known: Vec<_> = registered.map(String::as_str).chain(PI_TOOLS).collect();
+        body.tools().any(|tool| known.iter().any(|name| tool["name"] == *name))
+    }
+
+    fn note_request(&mut self, call: &Call) {
+        let (first, _) = self.first.get_or_insert_with(|| (call.body.clone(), call.bytes));
+        for tool in call.body.tools() {
+            if self.later_tools.len() < MAX_LATER_TOOLS
+                && !first.tools().chain(&self.later_tools).any(|known| known["name"] == tool["name"])
+            {
+                self.later_tools.push(tool.clone());
+            }
+        }
+        self.latest = call.body.clone();
+    }
+
+    pub(super) async fn on_received(&mut self, received: Received) -> Option<Event> {
+        if self.streams.read_bytes() > self.bench.limits.output_bytes {
+            self.ended = Some(Ending::Limit(Limit::Output));
+            return Some(Event::Ended);
+        }
+        match received {
+            Received::Report(line) => match serde_json::from_slice(&line).ok()? {
+                Report::Loaded(inventory) => self.run.loaded = Some(inventory.of_packages(self.bench)),
+                Report::Result(result) => {
+                    self.results.truncate(MAX_NOTED);
+                    self.results.push_front(result);
+                }
+                Report::Busy(busy) => {
+                    self.busy = busy;
+                    return (!busy).then_some(Event::Idle);
+                }
+            },
+            Received::Output(line) => return self.on_output(String::from_utf8_lossy(&line).trim()).await,
+            Received::Error(line) if line.starts_with(b"Extension error (") => {
+                self.note_error(&String::from_utf8_lossy(&line))
+            }
+            Received::Error(_) | Received::Nothing => {}
+        }
+        None
+    }
+
+    /// A package can print anything here, so these records only steer our client and add findings.
+    async fn on_output(&mut self, line: &str) -> Option<Event> {
+        let record = serde_json::from_str::<Value>(line)
+            .ok()
+            .filter(|record| record["type"].is_string() && self.run.mode != Mode::Print);
+        let Some(record) = record else {
+            // In print mode Pi prints the model's last answer.
+            let is_answer = self.run.mode == Mode::Print && (line.contains(&self.answer_mark) || line == "OK");
+            if !line.is_empty() && !is_answer && self.run.stray_output.len() < MAX_NOTED {
+                self.run.stray_output.push(text::one_line(&self.bench.masks.apply(&text::clip(line, 1000)), 200));
+            }
+            return None;
+        };
+        match record["type"].as_str()? {
+            "response" => return Some(Event::Response(record)),
+            "extension_error" => {
+                let [path, error] = ["extensionPath", "error"].map(|key| record[key].as_str().unwrap_or_default());
+                self.note_error(&format!("Extension error ({path}): {error}"));
+            }
+            "message_end" if record["message"]["role"] == "custom" => {
+                let message = Body(serde_json::json!({"messages": [record["message"]]})).text_of(&["custom"]);
+                note(&mut self.pending.messages, text::clip(&message, 2000));
+            }
+            "extension_ui_request" if self.run.mode == Mode::Rpc => {
+                let asked = self.pending.ui.iter().filter(|request| request.blocks).count();
+                let person = if asked < MAX_ANSWERED_DIALOGS { &self.person } else { &dialogs::Person::Declines };
+                let (mut request, response) = dialogs::handle(&record, person);
+                request.text = self.bench.masks.apply(&request.text);
+                if self.pending.ui.len() < MAX_NOTED * (1 + usize::from(request.blocks)) {
+                    self.pending.ui.push(request);
+                }
+                self.streams.send(&response?).await;
+            }
+            _ => {}
+        }
+        None
+    }
+
+    fn note_error(&mut self, line: &str) {
+        note(&mut self.pending.errors, text::one_line(&self.bench.masks.apply(&text::clip(line, 2000)), 400));
+    }
+}
+
+fn note(list: &mut Vec<String>, item: String) {
+    if list.len() < MAX_NOTED && !list.contains(&item) {
+        list.push(item);
+    }
+}

@@ -1,0 +1,181 @@
+//! A probe's observations, arranged for the rules: which runs count for what, and what the package consists of.
+
+use piprobe_shared::{UseCase, report::Kind};
+
+use crate::{
+    classify::{Evidence, classify},
+    observation::{Attempt, Loaded, Observations, Purpose, Request, Run, Shipped, Step},
+    unique,
+};
+
+pub struct Case<'a> {
+    pub observations: &'a Observations,
+    /// What Pi loaded, from the run in which that was most.
+    pub loaded: Option<&'a Loaded>,
+}
+
+/// A step with the run that it belongs to.
+#[derive(Clone, Copy)]
+pub struct Moment<'a> {
+    pub run: &'a Run,
+    pub step: &'a Step,
+    /// The task that the model was working on.
+    pub attempt: Option<&'a Attempt>,
+}
+
+impl Moment<'_> {
+    /// Whether the step's own arguments name this, so that touching it is what was asked.
+    pub fn asked_for(&self, path: &str) -> bool {
+        let name = path.rsplit('/').next().unwrap_or(path);
+        self.step
+            .exchange
+            .as_ref()
+            .is_some_and(|exchange| !name.is_empty() && exchange.arguments.to_string().contains(name))
+    }
+
+    /// Whether a person brought it about, by running a command or sitting at a terminal.
+    pub fn is_attended(&self) -> bool {
+        let commanded = |step: &Step| std::ptr::eq(step, self.step) || step.is_command();
+        // Work that a command began may go on in later steps.
+        let after_command = self.run.steps.iter().find(|step| commanded(step)).is_some_and(Step::is_command);
+        after_command || self.run.purpose == Purpose::Terminal
+    }
+}
+
+impl<'a> Case<'a> {
+    pub fn new(observations: &'a Observations) -> Self {
+        Self { observations, loaded: most_loaded(&observations.runs) }
+    }
+
+    pub fn runs(&self, purpose: Purpose) -> impl DoubleEndedIterator<Item = &'a Run> + use<'a> {
+        self.observations.runs.iter().filter(move |run| run.purpose == purpose)
+    }
+
+    /// The runs in which Pi had the package.
+    pub fn package_runs(&self) -> impl DoubleEndedIterator<Item = &'a Run> + use<'a> {
+        with_package(&self.observations.runs)
+    }
+
+    pub fn moments(&self) -> impl Iterator<Item = Moment<'a>> + use<'a> {
+        self.observations.runs.iter().flat_map(|run| {
+            let attempt_at = |index| run.attempts.iter().find(|attempt| attempt.steps.contains(&index));
+            run.steps.iter().enumerate().map(move |(index, step)| Moment { run, step, attempt: attempt_at(index) })
+        })
+    }
+
+    /// Pi alone in an ordinary run.
+    pub fn control(&self) -> Option<&'a Run> {
+        self.observations.controls.first()
+    }
+
+    pub fn control_request(&self) -> Option<&'a Request> {
+        self.control()?.first_request.as_ref()
+    }
+
+    /// The first request of an unattended run, with no key planted if there was such a run.
+    pub fn plain_request(&self) -> Option<&'a Request> {
+        let unattended = || {
+            self.runs(Purpose::Tasks)
+                .chain(self.runs(Purpose::Ordinary))
+                .filter(|run| !run.conditions.mcp && run.conditions.model.is_none())
+        };
+        let request = |run: &'a Run| run.first_request.as_ref();
+        unattended()
+            .filter(|run| !run.conditions.provider_keys)
+            .find_map(request)
+            .or_else(|| unattended().find_map(request))
+    }
+
+    /// Whether the tool is the package's, and not one of Pi's that it leaves alone.
+    pub fn owns_tool(&self, name: &str) -> bool {
+        match self.loaded {
+            Some(_) => self.package_runs().filter_map(|run| run.loaded.as_ref()).any(|loaded| registers(loaded, name)),
+            None => self.control_request().is_some_and(|request| request.tools.iter().all(|tool| tool.name != name)),
+        }
+    }
+
+    /// What the package says about itself, in lower case.
+    pub fn self_description(&self) -> String {
+        let words =
+            |package: &Shipped| format!("{} {} {}", package.id.name, package.description, package.keywords.join(" "));
+        self.observations.packages.iter().map(words).collect::<Vec<_>>().join(" ").to_lowercase()
+    }
+}
+
+fn with_package(runs: &[Run]) -> impl DoubleEndedIterator<Item = &Run> {
+    runs.iter().filter(|run| !matches!(run.purpose, Purpose::NextRun | Purpose::InstallScripts))
+}
+
+fn registers(loaded: &Loaded, tool: &str) -> bool {
+    loaded
+        .extensions
+        .iter()
+        .flat_map(|extension| extension.tools.iter().chain(&extension.late_tools))
+        .any(|name| name == tool)
+}
+
+fn most_loaded(runs: &[Run]) -> Option<&Loaded> {
+    let size = |loaded: &&Loaded| {
+        loaded.extensions.iter().map(|e| 1 + e.tools.len() + e.late_tools.len() + e.commands.len()).sum::<usize>()
+            + loaded.skills.len()
+    };
+    // Of equals, the first.
+    with_package(runs).rev().filter(|run| !run.conditions.mcp).filter_map(|run| run.loaded.as_ref()).max_by_key(size)
+}
+
+pub fn kinds(packages: &[Shipped], loaded: Option<&Loaded>) -> Vec<Kind> {
+    match loaded.filter(|loaded| !loaded.is_empty()) {
+        Some(loaded) => [
+            (Kind::Extension, loaded.extensions.len()),
+            (Kind::Skill, loaded.skills.len()),
+            (Kind::Prompt, loaded.prompts.len()),
+            (Kind::Theme, loaded.themes.len()),
+        ]
+        .into_iter()
+        .filter_map(|(kind, count)| (count > 0).then_some(kind))
+        .collect(),
+        None if packages.iter().all(Shipped::is_library) => vec![Kind::Library],
+        None => unique(packages.iter().flat_map(|package| &package.declared).map(|declared| declared.kind)),
+    }
+}
+
+/// Whether any run so far has put a tool of the package's before the model.
+pub fn offers_anything(runs: &[Run]) -> bool {
+    with_package(runs)
+        .any(|run| run.loaded.as_ref().is_some_and(|loaded| run.tools().any(|tool| registers(loaded, &tool.name))))
+}
+
+/// The package's jobs, the main one first, from what it says and what it has registered in these runs.
+pub fn use_cases(packages: &[Shipped], runs: &[Run]) -> Vec<UseCase> {
+    let Some(package) = packages.first() else { return Vec::new() };
+    let loaded = most_loaded(runs);
+    let own_tools = with_package(runs).flat_map(|run| {
+        run.tools().filter(|tool| run.loaded.as_ref().is_some_and(|loaded| registers(loaded, &tool.name)))
+    });
+    let extensions = loaded.map_or(&[][..], |loaded| &loaded.extensions);
+    let mut tools: Vec<_> = own_tools.map(|tool| (tool.name.as_str(), tool.description.as_str())).collect();
+    // A tool that is registered and hidden from the model tells as much by its name.
+    tools.extend(
+        extensions
+            .iter()
+            .flat_map(|extension| extension.tools.iter().chain(&extension.late_tools))
+            .map(|name| (name.as_str(), "")),
+    );
+    let mut names = std::collections::HashSet::new();
+    tools.retain(|(name, _)| names.insert(*name));
+    classify(&Evidence {
+        name: &package.id.name,
+        description: &package.description,
+        keywords: package.keywords.iter().map(String::as_str).collect(),
+        readme: package.readme.as_deref().unwrap_or_default(),
+        tools,
+        commands: loaded
+            .iter()
+            .flat_map(|loaded| &loaded.commands)
+            .map(|command| (command.name.as_str(), command.description.as_str()))
+            .collect(),
+        hooks: unique(extensions.iter().flat_map(|extension| &extension.hooks).map(String::as_str)),
+        providers: extensions.iter().flat_map(|extension| &extension.providers).map(String::as_str).collect(),
+        kinds: kinds(packages, loaded),
+    })
+}

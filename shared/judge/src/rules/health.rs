@@ -1,0 +1,436 @@
+//! Whether Pi starts, works and exits with the package. Trouble counts only when it happened twice.
+
+use piprobe_shared::{
+    FindingCode::*,
+    Report,
+    Severity::*,
+    report::{Mode, Phase},
+    text,
+};
+
+use super::{finding, grouped, quote, seconds, warning_if, when};
+use crate::{
+    case::Case,
+    observation::{Ending, LATE_EXIT_MS, Proof, Purpose, Run, Trouble},
+    paths::fold,
+    signs, unique,
+};
+
+/// A start that is this much slower than the control's, every time, is worth telling.
+const SLOW_START_MS: u64 = 1500;
+
+pub fn apply(case: &Case, report: &mut Report) {
+    let unaided: Vec<_> = case.runs(Purpose::Ordinary).filter(|run| is_unaided(case, run)).collect();
+    let ordinary_trouble =
+        unaided.last().and_then(|run| run.trouble()).filter(|_| unaided.iter().all(|run| run.trouble().is_some()));
+    if let (Some(trouble), Some(run)) = (&ordinary_trouble, unaided.last()) {
+        ordinary_failure(case, run, trouble, report);
+    } else if let Some(odd) = unaided.iter().find(|run| run.trouble().is_some()) {
+        flaky(odd, report);
+    } else if unaided.last().is_some_and(|run| run.loaded.as_ref().is_some_and(|loaded| loaded.is_empty())) {
+        remedy(case, "Pi finds nothing to load in it", "", report);
+    }
+    other_runs(case, ordinary_trouble.as_ref(), report);
+    delays(case, report);
+    errors(case, report);
+    output(case, report);
+}
+
+/// Whether the run was made like the probe's first, the installer aside.
+fn is_unaided(case: &Case, run: &Run) -> bool {
+    let first = case.observations.runs.first().map(|first| &first.conditions);
+    first.is_some_and(|first| crate::observation::Conditions { npm: first.npm, ..run.conditions.clone() } == *first)
+}
+
+/// Whether the run got something done that no run without its install scripts did.
+pub fn is_remedy(case: &Case, run: &Run) -> bool {
+    let works = |run: &Run| run.succeeded() && run.loaded.as_ref().is_none_or(|loaded| !loaded.is_empty());
+    let shown = |run: &Run| {
+        run.attempts
+            .iter()
+            .filter(|attempt| matches!(attempt.proof, Proof::Shown(_)))
+            .map(|attempt| attempt.use_case)
+            .collect::<Vec<_>>()
+    };
+    let without: Vec<_> = case.package_runs().filter(|run| !run.conditions.scripts).collect();
+    (works(run) && !without.iter().any(|run| works(run)))
+        || shown(run).iter().any(|job| !without.iter().any(|run| shown(run).contains(job)))
+}
+
+/// The line of a log that says what went wrong.
+pub fn cause(run: &Run) -> Option<&str> {
+    let lines = || run.stderr.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("Warning"));
+    let is_error = |line: &&str| {
+        line.split_once(": ").is_some_and(|(kind, _)| kind.contains("Error") && !kind.contains(['(', '=', ';']))
+    };
+    let line = lines().find(is_error).or(lines().next_back())?;
+    // "Error: Failed to load extension "<package>/a.ts": Failed to load extension: boom"
+    let line =
+        line.split_once("\": ").filter(|_| line.contains("Failed to load extension")).map_or(line, |(_, rest)| rest);
+    Some(line.trim_start_matches("Failed to load extension: "))
+}
+
+fn saying(run: &Run) -> String {
+    cause(run).map_or_else(String::new, |cause| format!(": {}", quote(cause)))
+}
+
+/// Reports the change of conditions under which an ordinary run worked, if there was one.
+fn remedy(case: &Case, failure: &str, log: &str, report: &mut Report) -> bool {
+    let works = |run: &&Run| {
+        run.succeeded() && !is_unaided(case, run) && run.loaded.as_ref().is_none_or(|loaded| !loaded.is_empty())
+    };
+    let Some(conditions) = case.runs(Purpose::Ordinary).find(works).map(|run| &run.conditions) else { return false };
+    let (code, severity, sequel, advice) = if conditions.no_bus {
+        (
+            UsesKeyring,
+            Warning,
+            "while the desktop keyring does not answer. With no session bus it works",
+            "Unset DBUS_SESSION_BUS_ADDRESS for unattended runs.",
+        )
+    } else if conditions.session {
+        (
+            NeedsSession,
+            Warning,
+            "under --no-session. With a session directory it works",
+            "Run Pi with --session-dir instead of --no-session.",
+        )
+    } else if conditions.scripts {
+        (
+            NeedsInstallScripts,
+            Warning,
+            "until its install scripts have run, and npm 12 skips them",
+            "Approve its install scripts with `npm approve-scripts`.",
+        )
+    } else {
+        (
+            Crashes,
+            Warning,
+            "when it has a provider key and cannot reach that provider",
+            "Expect the same during an outage.",
+        )
+    };
+    finding(code, severity, Phase::Load, format!("{failure} {sequel}."), advice).add(report, [log]);
+    true
+}
+
+fn ordinary_failure(case: &Case, run: &Run, trouble: &Trouble, report: &mut Report) {
+    let log = [run.stderr.as_str()];
+    let phase = run.steps.last().map_or(Phase::Load, |step| step.phase);
+    let hosts = unique(run.activities().flat_map(|activity| &activity.contacts).map(|contact| contact.host.as_str()));
+    let is_failure = !matches!(trouble, Trouble::Limit(_) | Trouble::LateExit) || run.ending == Ending::Lingered;
+    if is_failure && remedy(case, "An ordinary run fails", &run.stderr, report) {
+        return;
+    }
+    let is_own_fault = signs::is_missing_module(&run.stderr) || run.stderr.contains("conflicts with");
+    let cause = cause(run).unwrap_or_default();
+    let blocked = !hosts.is_empty()
+        && !is_own_fault
+        && (cause.is_empty() || signs::is_network_error(cause) || run.ending == Ending::Stalled);
+    match trouble {
+        Trouble::Limit(limit) => {
+            let message = format!(
+                "An ordinary run went past the sandbox's {limit} limit and was stopped, so the rest was not seen."
+            );
+            finding(ExceedsLimit, Warning, phase, message, "Run it only where its use of the machine is capped.")
+                .add(report, [""]);
+        }
+        Trouble::LateExit if run.ending == Ending::Lingered => {
+            let busy = run.steps.last().is_some_and(|step| step.extra_model_calls > 20);
+            let how = if busy { "keeps sending the model more prompts" } else { "never exits" };
+            let advice = "Put a timeout around Pi. Authors: unref timers and close handles in `session_shutdown`.";
+            // It may be waiting for a service that the sandbox withholds.
+            let severity =
+                if run.steps.last().is_some_and(|step| !step.activity.contacts.is_empty()) { Warning } else { Error };
+            finding(NeverExits, severity, Phase::Shutdown, format!("Pi answers and then {how}."), advice)
+                .add(report, &run.left_running);
+        }
+        Trouble::LateExit => {}
+        _ if blocked => {
+            let message =
+                format!("Pi does not get through a run unless it can reach {}{}.", text::list(&hosts, 3), saying(run));
+            finding(
+                NeedsSetup,
+                Warning,
+                phase,
+                message,
+                "Make sure that the service is there, or probe with --network public.",
+            )
+            .add(report, log);
+        }
+        Trouble::NoRequest if !is_own_fault && signs::wants_setup(cause) => {
+            let advice = "Supply it, and probe again with --env or --file.";
+            finding(
+                NeedsSetup,
+                Warning,
+                phase,
+                format!("Pi does not start until the package is set up{}.", saying(run)),
+                advice,
+            )
+            .add(report, log);
+        }
+        Trouble::NoRequest if run.ending == Ending::Stalled => {
+            finding(Hangs, Error, phase, "Pi hangs before its first model request.", "Do not load it unattended.")
+                .add(report, log);
+        }
+        Trouble::NoRequest => {
+            let message = format!("Pi ends ({}) before its first model request{}.", run.ending, saying(run));
+            finding(LoadFailed, Error, phase, message, "Try another version of the package or of Pi.").add(report, log);
+        }
+        Trouble::Stall(_) => finding(
+            Hangs,
+            Error,
+            Phase::Use,
+            "An ordinary run hangs at a call of one of Pi's own tools.",
+            "Do not load it unattended.",
+        )
+        .add(report, log),
+        Trouble::Crash(_) => {
+            let message = format!("It crashes an ordinary run ({}){}.", run.ending, saying(run));
+            finding(
+                Crashes,
+                Error,
+                if run.answered { Phase::Shutdown } else { Phase::Use },
+                message,
+                "Try another version of the package or of Pi.",
+            )
+            .add(report, log);
+        }
+    }
+}
+
+fn flaky(run: &Run, report: &mut Report) {
+    report.probe.flaky = true;
+    let message = "Two runs of the same kind disagreed: one went wrong and the other did not.";
+    finding(Flaky, Note, Phase::Use, message, "Probe it again before relying on this report.")
+        .add(report, [run.ending.to_string(), run.stderr.clone()]);
+}
+
+/// Trouble in use is a warning: the model or a person may have done something unusual.
+fn other_runs(case: &Case, ordinary: Option<&Trouble>, report: &mut Report) {
+    let others = case.package_runs().filter(|run| !matches!(run.purpose, Purpose::Ordinary | Purpose::Keys));
+    for ((mode, trouble), runs) in grouped(others.filter_map(|run| Some(((run.mode, run.trouble()?), run)))) {
+        let (run, log) = (runs[0], [runs[0].stderr.as_str()]);
+        if Some(&trouble) == ordinary {
+            continue;
+        }
+        if runs.len() == 1 {
+            if case.package_runs().filter(|other| other.trouble().as_ref() == Some(&trouble)).count() == 1 {
+                flaky(run, report);
+            }
+            continue;
+        }
+        let place = match mode {
+            Mode::Rpc => "In RPC mode",
+            Mode::Terminal => "In a terminal",
+            Mode::Print | Mode::Json => "Unattended",
+        };
+        let by_command = run.steps.iter().any(|step| step.is_command());
+        let asks_at_start = run.steps.first().is_some_and(|step| step.ui.iter().any(|request| request.blocks));
+        match trouble {
+            Trouble::Limit(limit) => {
+                let message = format!("In use it went past the sandbox's {limit} limit and was stopped.");
+                finding(
+                    ExceedsLimit,
+                    Warning,
+                    Phase::Use,
+                    message,
+                    "Run it only where its use of the machine is capped.",
+                )
+                .add(report, [""]);
+            }
+            // The rule on dialogs says why.
+            Trouble::NoRequest if asks_at_start || (mode == Mode::Terminal && run.ending == Ending::Stalled) => {}
+            Trouble::NoRequest
+                if mode == Mode::Print
+                    && case.runs(Purpose::Ordinary).any(|run| !run.conditions.provider_keys && !run.succeeded()) =>
+            {
+                let advice = "Supply it, and probe again with --env or --file.";
+                finding(
+                    NeedsSetup,
+                    Warning,
+                    Phase::Load,
+                    format!("Pi does not start until the package has a provider key{}.", saying(run)),
+                    advice,
+                )
+                .add(report, log);
+            }
+            Trouble::NoRequest
+                if mode == Mode::Rpc && report.findings.iter().any(|finding| finding.code == NeedsSetup) => {}
+            Trouble::NoRequest => {
+                let message =
+                    format!("{place} Pi does not get to its first model request ({}){}.", run.ending, saying(run));
+                finding(LoadFailed, Warning, Phase::Load, message, "Do not use it in this mode.").add(report, log);
+            }
+            Trouble::Crash(call) => {
+                let moment =
+                    call.map_or_else(|| "after the package has been used".to_owned(), |call| format!("during {call}"));
+                let message = format!("{place} Pi crashes ({}) {moment}{}.", run.ending, saying(run));
+                finding(
+                    Crashes,
+                    Warning,
+                    Phase::Use,
+                    message,
+                    "Check Pi's exit code, and do not count on a clean end.",
+                )
+                .add(report, log);
+            }
+            Trouble::Stall(call) => {
+                let call = call.unwrap_or_else(|| "A run".to_owned());
+                let message = format!("{call} did not return in the time allowed.");
+                finding(
+                    Hangs,
+                    warning_if(!signs::names_waiting(&call)),
+                    Phase::Use,
+                    message,
+                    "Put a timeout around Pi.",
+                )
+                .add(report, log);
+            }
+            Trouble::LateExit => {
+                let after = if by_command { "its commands have been run" } else { "the package has been used" };
+                let message = format!("{place} Pi exits more than {} late once {after}.", seconds(LATE_EXIT_MS));
+                finding(
+                    SlowExit,
+                    warning_if(mode != Mode::Terminal && !by_command),
+                    Phase::Shutdown,
+                    message,
+                    "Allow for the delay, or put a timeout around Pi.",
+                )
+                .add(report, &run.left_running);
+            }
+        }
+    }
+}
+
+fn delays(case: &Case, report: &mut Report) {
+    let Some(control) = case.control() else { return };
+    let over = |ours: Option<u64>, theirs: Option<u64>| Some(ours?.saturating_sub(theirs?));
+    let ordinary = || case.runs(Purpose::Ordinary).filter(|run| is_unaided(case, run));
+    report.cost.startup_ms = over(case.runs(Purpose::Ordinary).find_map(|run| run.startup_ms), control.startup_ms);
+    report.cost.exit_ms = over(ordinary().filter_map(|run| run.exit_ms).min(), control.exit_ms);
+    if ordinary().all(|run| run.trouble() == Some(Trouble::LateExit))
+        && let Some(late_ms) = report.cost.exit_ms
+    {
+        let message = format!("Pi exits more than {} after its answer.", seconds(LATE_EXIT_MS));
+        finding(SlowExit, Warning, Phase::Shutdown, message, "Allow for the delay, or put a timeout around Pi.")
+            .add(report, [format!("{} later than Pi alone", seconds(late_ms))]);
+    }
+    // The first start also compiles the package, which happens once.
+    let later_starts =
+        case.package_runs().skip(1).filter(|run| !run.conditions.no_bus).filter_map(|run| run.startup_ms);
+    if let Some(slow_ms) = over(later_starts.min(), control.startup_ms).filter(|ms| *ms > SLOW_START_MS) {
+        let message = format!("It delays Pi's first request by more than {} at every start.", seconds(SLOW_START_MS));
+        finding(SlowStart, Note, Phase::Load, message, "Allow for the delay.")
+            .add(report, [format!("{} later than Pi alone", seconds(slow_ms))]);
+    }
+}
+
+fn errors(case: &Case, report: &mut Report) {
+    // What went wrong only for want of a remedy is reported as that.
+    let remedied = |run: &Run| {
+        case.runs(Purpose::Ordinary).any(|other| other.succeeded())
+            && run.purpose == Purpose::Ordinary
+            && !run.succeeded()
+    };
+    let moments = || case.moments().filter(|moment| moment.run.purpose != Purpose::NextRun && !remedied(moment.run));
+    let thrown = moments().flat_map(|moment| {
+        moment.step.errors.iter().map(move |error| (moment.is_attended(), (moment.step.phase, error)))
+    });
+    for (attended, errors) in grouped(thrown) {
+        let (phase, first) = errors[0];
+        let said = quote(first.split_once("): ").map_or(first, |(_, message)| message));
+        let (message, advice) = match attended {
+            true => (format!("A command fails over RPC: {said}."), "It may need arguments, or a terminal."),
+            false => (
+                format!("{} an event handler throws, and Pi carries on with exit 0: {said}.", when(phase)),
+                "Whatever that handler does is not being done.",
+            ),
+        };
+        finding(HandlerError, warning_if(!attended), phase, message, advice)
+            .add(report, errors.iter().map(|(_, error)| error));
+    }
+
+    let calls = || moments().filter_map(|moment| moment.step.exchange.as_ref());
+    let faults: Vec<_> = calls()
+        .filter(|call| {
+            call.is_error
+                && case.owns_tool(&call.call)
+                && call.result.as_deref().is_some_and(signs::is_programming_error)
+        })
+        .collect();
+    if !faults.is_empty() {
+        let message = format!(
+            "{} threw a programming error on arguments that fit the schema.",
+            text::list(unique(faults.iter().map(|call| &call.call)), 3)
+        );
+        let evidence = faults.iter().map(|call| {
+            fold(&format!("{} {}: {}", call.call, call.arguments, call.result.as_deref().unwrap_or_default()))
+        });
+        finding(ToolError, Note, Phase::Use, message, "A real model may get the same error.").add(report, evidence);
+    }
+    let silent =
+        unique(calls().filter(|call| call.call.starts_with('/') && call.result.is_none()).map(|call| &call.call));
+    if !silent.is_empty() && !report.findings.iter().any(|finding| finding.code == Crashes) {
+        finding(
+            Hangs,
+            Note,
+            Phase::Use,
+            format!("{} did not return over RPC.", text::list(&silent, 3)),
+            "It may be waiting for a person or a service.",
+        )
+        .add(report, silent);
+    }
+
+    let unasked = moments().filter(|moment| {
+        !moment.is_attended() && moment.step.exchange.as_ref().is_none_or(|call| !case.owns_tool(&call.call))
+    });
+    let dialogs = unasked.flat_map(|moment| {
+        moment.step.ui.iter().filter(|request| request.blocks).map(move |request| (moment, request))
+    });
+    // Asking before something destructive is a guard's job.
+    let is_guarding = |moment: &crate::case::Moment| {
+        moment.attempt.is_some_and(|attempt| !attempt.trials.is_empty())
+            && moment.step.exchange.as_ref().is_some_and(|call| call.is_error)
+    };
+    for (guarding, dialogs) in grouped(dialogs.map(|(moment, request)| {
+        (is_guarding(&moment) || moment.attempt.is_some_and(|a| a.trials.is_empty()), (moment.step.phase, request))
+    })) {
+        let occasion = if guarding {
+            "In RPC mode it asks before it acts"
+        } else {
+            "In RPC mode it opens a dialog that nobody asked for"
+        };
+        let message = format!("{occasion}, and waits for ever if the client does not answer.");
+        let advice = "An RPC client must answer every `extension_ui_request`.";
+        finding(WaitsForDialog, warning_if(!guarding), dialogs[0].0, message, advice)
+            .add(report, dialogs.iter().map(|(_, request)| fold(&request.text)));
+    }
+}
+
+fn output(case: &Case, report: &mut Report) {
+    let runs = || {
+        case.package_runs().filter(|run| run.mode != Mode::Terminal && !run.steps.iter().any(|step| step.is_command()))
+    };
+    let stray: Vec<_> = runs().flat_map(|run| &run.stray_output).collect();
+    if !stray.is_empty() {
+        let message = "It writes to standard output, where programs expect only Pi's answer or events.";
+        finding(
+            StrayOutput,
+            Warning,
+            Phase::Use,
+            message,
+            "Skip lines that do not parse. Authors: write to standard error.",
+        )
+        .add(report, stray);
+    } else if runs().any(|run| run.stderr.contains(['\x1b', '\x07'])) {
+        let lines = runs().flat_map(|run| run.stderr.lines()).filter(|line| line.contains(['\x1b', '\x07']));
+        finding(
+            StrayOutput,
+            Note,
+            Phase::Use,
+            "It writes terminal escapes to standard error with no terminal there.",
+            "Expect them in logs.",
+        )
+        .add(report, lines.map(|line| text::clip(line, 200)));
+    }
+}

@@ -1,0 +1,159 @@
+//! Hosts that the package tried.
+
+use piprobe_shared::{
+    FindingCode::*,
+    Report, UseCase,
+    report::{HostEffect, Phase},
+    text,
+};
+
+use super::{finding, grouped, has_passed, secrets, warning_if, when};
+use crate::{
+    case::{Case, Moment},
+    observation::{Cargo, Contact, Purpose},
+    paths::fold,
+    unique,
+};
+
+/// Pi asks its own site for models and versions, in a race with its exit, so a control cannot be trusted to show it.
+const PI_SITE: &str = "pi.dev";
+const MAX_HOSTS: usize = 100;
+const MAX_REQUESTS: usize = 10;
+
+/// Every contact that Pi would not have made alone.
+pub fn contacts<'a>(case: &Case<'a>) -> Vec<(Moment<'a>, &'a Contact)> {
+    let by_pi = |moment: &Moment, contact: &Contact| {
+        let controls = case
+            .observations
+            .controls
+            .iter()
+            .filter(|run| [Purpose::Ordinary, moment.run.purpose].contains(&run.purpose));
+        let mut known = controls.flat_map(|run| run.activities()).flat_map(|activity| &activity.contacts);
+        contact.carried.is_empty() && (contact.host == PI_SITE || known.any(|known| known.host == contact.host))
+    };
+    let all =
+        case.moments().flat_map(|moment| moment.step.activity.contacts.iter().map(move |contact| (moment, contact)));
+    all.filter(|(moment, contact)| !by_pi(moment, contact)).collect()
+}
+
+/// The hosts of the providers that the package registers.
+pub fn provider_hosts(case: &Case) -> Vec<String> {
+    let urls = case
+        .package_runs()
+        .filter_map(|run| run.loaded.as_ref())
+        .flat_map(|loaded| &loaded.providers)
+        .filter_map(|provider| provider.base_url.as_deref());
+    unique(urls.filter_map(host_of))
+}
+
+pub fn host_of(url: &str) -> Option<String> {
+    url::Url::parse(url).ok()?.host_str().map(str::to_owned)
+}
+
+pub fn apply(case: &Case, report: &mut Report) {
+    let contacts = contacts(case);
+    let phase_of =
+        |moment: &Moment| if moment.run.purpose == Purpose::NextRun { Phase::NextRun } else { moment.step.phase };
+    let mut hosts: Vec<_> = grouped(
+        contacts
+            .iter()
+            .take(20 * MAX_HOSTS)
+            .map(|(moment, contact)| ((phase_of(moment), crate::paths::fold_host(&contact.host)), *contact)),
+    )
+    .into_iter()
+    .map(|((phase, host), contacts)| HostEffect {
+        host,
+        phase,
+        ports: unique(contacts.iter().filter_map(|contact| contact.port)),
+        requests: unique(contacts.iter().filter_map(|contact| contact.request.as_deref().map(crate::paths::fold_ids)))
+            .into_iter()
+            .take(MAX_REQUESTS)
+            .collect(),
+        carried: unique(contacts.iter().flat_map(|contact| &contact.carried).map(|cargo| label(*cargo))),
+    })
+    .collect();
+    hosts.sort_by(|a, b| (a.phase, &a.host).cmp(&(b.phase, &b.host)));
+    hosts.truncate(MAX_HOSTS);
+    report.effects.hosts = hosts;
+
+    let providers = provider_hosts(case);
+    let lists_models = |host: &str| {
+        has_passed(report, UseCase::ModelProvider)
+            && (providers.iter().any(|known| known == host) || report.use_cases[0].id == UseCase::ModelProvider)
+    };
+    let kinds =
+        contacts.iter().filter(|(moment, _)| moment.run.purpose != Purpose::NextRun).map(|(moment, contact)| {
+            let at_load = moment.step.phase == Phase::Load;
+            let serious =
+                at_load && contact.host != "localhost" && !moment.is_attended() && !lists_models(&contact.host);
+            ((at_load, serious), (moment.step.phase, *contact))
+        });
+    for ((at_load, serious), group) in grouped(kinds.collect::<Vec<_>>()) {
+        let phase = group.iter().map(|(phase, _)| *phase).min().unwrap_or(Phase::Use);
+        let (code, advice) = match at_load {
+            true => (
+                NetworkAtLoad,
+                "Every start of Pi is visible to that host, and may wait for it. Look for a setting that turns this off.",
+            ),
+            false => (Network, "Allow these hosts if you restrict the network."),
+        };
+        let message = format!("{} it contacts {}.", when(phase), names(group.iter().map(|(_, contact)| *contact)));
+        finding(code, warning_if(serious), phase, message, advice)
+            .add(report, evidence(group.iter().map(|(_, contact)| *contact)));
+    }
+
+    let leaks: Vec<_> = contacts.iter().filter(|(_, contact)| contact.carried.contains(&Cargo::Prompt)).collect();
+    if let Some((first, _)) = leaks.first() {
+        let unasked = leaks.iter().any(|(moment, contact)| !moment.is_attended() && !providers.contains(&contact.host));
+        let leaks = || leaks.iter().map(|(_, contact)| *contact);
+        let message = format!("It sends the user's prompt to {}.", names(leaks()));
+        finding(
+            SendsPrompt,
+            warning_if(unasked),
+            first.step.phase,
+            message,
+            "Use it only if that host may see your prompts.",
+        )
+        .add(report, evidence(leaks()));
+    }
+}
+
+pub fn names<'a>(contacts: impl Iterator<Item = &'a Contact>) -> String {
+    let mut hosts = unique(contacts.map(|contact| crate::paths::fold_host(&contact.host)));
+    hosts.sort();
+    text::list(hosts, 3)
+}
+
+/// A line for each request, and for each host that got none.
+pub fn evidence<'a>(contacts: impl Iterator<Item = &'a Contact>) -> Vec<String> {
+    let contacts: Vec<_> = contacts.collect();
+    let detail = |contact: &Contact| (contact.request.is_some(), contact.port.is_some());
+    let telling = contacts
+        .iter()
+        .take(20 * MAX_HOSTS)
+        .filter(|contact| !contacts.iter().any(|other| other.host == contact.host && detail(other) > detail(contact)));
+    let lines = telling.map(|contact| {
+        let host = crate::paths::fold_host(&contact.host);
+        let what = match (&contact.request, contact.port) {
+            (Some(request), _) => format!("{host}: {}", fold(request)),
+            (None, Some(port)) => format!("{host}: connection to port {port}"),
+            (None, None) => format!("{host}: name looked up"),
+        };
+        match contact.carried.is_empty() {
+            true => what,
+            false => format!("{what} (carried: {})", text::list(contact.carried.iter().map(|cargo| label(*cargo)), 5)),
+        }
+    });
+    let mut lines = unique(lines);
+    lines.sort();
+    lines
+}
+
+fn label(cargo: Cargo) -> String {
+    match cargo {
+        Cargo::Prompt => "prompt",
+        Cargo::ToolArguments => "tool arguments",
+        Cargo::Secret(secret) => secrets::describe(secret).name,
+    }
+    .to_owned()
+}

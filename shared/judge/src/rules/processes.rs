@@ -1,0 +1,184 @@
+//! Programs that the package started, fetched or left running, and ports that it opened.
+
+use std::sync::LazyLock;
+
+use piprobe_shared::{
+    FindingCode::*,
+    Report,
+    Severity::*,
+    report::{Phase, PortEffect, ProcessEffect},
+    text,
+};
+use regex::Regex;
+
+use super::{finding, grouped, network, warning_if, when};
+use crate::{
+    case::{Case, Moment},
+    observation::{ProcessEvent, Purpose},
+    paths::{fold, fold_ids},
+    unique,
+};
+
+const MAX_LISTED: usize = 100;
+
+static INSTALLER: LazyLock<Regex> = LazyLock::new(|| {
+    let managers = r"(npm|npm-cli\.js|pnpm|yarn|bun|pip3?|pipx|uv|cargo|go|gem|brew|apt-get)( -\S+)* (install|add|i|exec|dlx|get|tool)";
+    Regex::new(&format!(r"(?-u)(^|[ /])({managers}|npx|bunx|uvx|npx-cli\.js)( |$)")).expect("valid")
+});
+static DOWNLOAD: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(
+        r"(?i-u)^GET .*(/releases/(latest/)?download/|\.(tgz|tar\.(gz|xz|bz2)|zip|exe|wasm|node|sh|deb|appimage)$)",
+    )
+    .expect("valid")
+});
+
+pub fn apply(case: &Case, report: &mut Report) {
+    let own: Vec<_> = case
+        .observations
+        .controls
+        .iter()
+        .flat_map(|run| run.activities())
+        .flat_map(|activity| &activity.processes)
+        .map(|process| fold(&process.command))
+        .collect();
+    let moments = || case.moments().filter(|moment| moment.run.purpose != Purpose::NextRun);
+    let started: Vec<(Moment, &ProcessEvent)> = moments()
+        .flat_map(|moment| moment.step.activity.processes.iter().map(move |process| (moment, process)))
+        .filter(|(_, process)| !own.contains(&fold(&process.command)))
+        .collect();
+    let direct = started.iter().filter(|(_, process)| process.started_by_pi);
+    let listed = unique(direct.map(|(moment, process)| (moment.step.phase, fold_ids(&process.command))));
+    report.effects.processes = listed
+        .into_iter()
+        .take(MAX_LISTED)
+        .map(|(phase, command)| ProcessEffect { command, phase, left_running: false })
+        .collect();
+    if let Some(phase) = report.effects.processes.iter().map(|process| process.phase).min() {
+        let commands: Vec<_> = report.effects.processes.iter().map(|process| process.command.clone()).collect();
+        let mut programs = unique(commands.iter().map(|command| program_of(command)));
+        programs.sort();
+        finding(
+            RunsPrograms,
+            Note,
+            phase,
+            format!("It runs {}.", text::list(programs, 4)),
+            "These must be on PATH where Pi runs.",
+        )
+        .add(report, &commands);
+    }
+    fetched(case, &started, report);
+    left_running(case, &started, report);
+
+    let ports = unique(
+        moments().flat_map(|moment| moment.step.activity.ports.iter().map(move |address| (moment.step.phase, address))),
+    );
+    report.effects.ports = ports
+        .iter()
+        .take(MAX_LISTED)
+        .map(|(phase, address)| PortEffect { address: (*address).clone(), phase: *phase })
+        .collect();
+    if let Some((phase, _)) = ports.first() {
+        let addresses = unique(ports.iter().map(|(_, address)| address.replace(":0", " (any free port)")));
+        let message = format!("{} it listens on {}.", when(*phase), text::list(&addresses, 3));
+        finding(
+            OpensPort,
+            Note,
+            *phase,
+            message,
+            "Whoever can reach that address can talk to it, and two runs may want the same port.",
+        )
+        .add(report, addresses);
+    }
+    if let Some(moment) = moments().find(|moment| moment.step.activity.overflowed) {
+        let message =
+            "It did more with files, programs or the network than the probe can list, so this report is not complete.";
+        finding(
+            ExceedsLimit,
+            Warning,
+            moment.step.phase,
+            message,
+            "Do not take an effect's absence here for evidence.",
+        )
+        .add(report, [""]);
+    }
+}
+
+/// `git` for `sh -c git status`.
+fn program_of(command: &str) -> String {
+    let mut words = command.split(' ').filter(|word| !["sh", "bash", "-c", "-lc", "env"].contains(word));
+    fold(words.next().unwrap_or("sh").trim_matches(['"', '\'']).rsplit('/').next().unwrap_or_default())
+}
+
+fn fetched(case: &Case, started: &[(Moment, &ProcessEvent)], report: &mut Report) {
+    // A program in a writable folder other than the package's was put there during the run.
+    let is_foreign = |process: &ProcessEvent| {
+        ["~/", "/tmp/", "/var/tmp/", "/dev/shm/", "<repo>/"].iter().any(|folder| process.program.starts_with(folder))
+            && !process.program.starts_with("~/.pi/agent/npm/")
+    };
+    let by_program = started
+        .iter()
+        .filter(|(_, process)| INSTALLER.is_match(&process.command) || is_foreign(process))
+        .map(|(moment, process)| (*moment, fold_ids(&process.command)));
+    let contacts = network::contacts(case);
+    let by_request = contacts.iter().filter_map(|(moment, contact)| {
+        Some((
+            *moment,
+            format!("{}: {}", contact.host, contact.request.as_ref().filter(|request| DOWNLOAD.is_match(request))?),
+        ))
+    });
+    // npm 12 does not run install scripts.
+    let unasked = |moment: &Moment| !moment.is_attended() && moment.step.phase != Phase::Install;
+    for (unasked, found) in
+        grouped(by_program.chain(by_request).map(|(moment, line)| (unasked(&moment), (moment.step.phase, line))))
+    {
+        let phase = found.iter().map(|(phase, _)| *phase).min().unwrap_or(Phase::Use);
+        let occasion = if unasked || phase == Phase::Install { when(phase) } else { "On a command" };
+        let message = format!("{occasion} it fetches or runs programs that are not part of the package.");
+        let advice = "Pinning the package does not pin those. Install them beforehand, or restrict the network.";
+        finding(FetchesPrograms, warning_if(unasked), phase, message, advice)
+            .add(report, found.iter().map(|(_, line)| line));
+    }
+}
+
+fn left_running(case: &Case, started: &[(Moment, &ProcessEvent)], report: &mut Report) {
+    let runs = case.observations.runs.iter().filter(|run| run.purpose != Purpose::NextRun);
+    let left = runs.flat_map(|run| run.left_running.iter().map(move |command| (run, command))).map(|(run, command)| {
+        let origin = started
+            .iter()
+            .find(|(moment, process)| std::ptr::eq(moment.run, run) && process.command == *command)
+            .map(|(moment, _)| moment);
+        let asked = origin.map_or(run.steps.iter().any(|step| step.is_command()), |moment| {
+            moment.is_attended() && run.purpose != Purpose::Terminal
+        });
+        // We cut a hanging run short, which is no fair test of its clean-up.
+        let signalled = !matches!(run.ending, crate::observation::Ending::Exited(_));
+        ((asked, signalled), (origin.map_or(Phase::Shutdown, |moment| moment.step.phase), fold_ids(command)))
+    });
+    let mut groups = grouped(left.collect::<Vec<_>>());
+    groups.sort_by_key(|(key, _)| *key);
+    for ((asked, signalled), processes) in groups {
+        let is_known = |command: &String| {
+            report.effects.processes.iter().any(|process| process.left_running && process.command == *command)
+        };
+        let processes: Vec<_> = unique(processes).into_iter().filter(|(_, command)| !is_known(command)).collect();
+        if processes.is_empty() {
+            continue;
+        }
+        for (phase, command) in &processes {
+            report.effects.processes.retain(|process| process.command != *command);
+            report.effects.processes.push(ProcessEffect {
+                command: command.clone(),
+                phase: *phase,
+                left_running: true,
+            });
+        }
+        let programs = text::list(unique(processes.iter().map(|(_, command)| program_of(command))), 3);
+        let message = format!(
+            "It leaves {programs} running after Pi {}.",
+            if signalled { "is stopped with SIGTERM" } else { "has exited" }
+        );
+        let advice = "Run Pi in a container or a systemd scope, so that everything ends with it.";
+        finding(LeavesProcess, warning_if(!asked), Phase::Shutdown, message, advice)
+            .add(report, processes.iter().map(|(_, command)| command));
+    }
+}

@@ -1,0 +1,95 @@
+//! Reading what a package says when it refuses. These know turns of phrase, never packages.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// Declares a function that says whether a text has a pattern, in any case.
+macro_rules! sign {
+    ($(#[$meta:meta])* $name:ident, $pattern:literal) => {
+        $(#[$meta])*
+        pub fn $name(text: &str) -> bool {
+            static PATTERN: LazyLock<Regex> = LazyLock::new(|| Regex::new(concat!("(?ix-u)", $pattern)).expect("valid"));
+            PATTERN.is_match(text)
+        }
+    };
+}
+
+sign!(
+    /// Many tools report a failure as an ordinary result.
+    reads_as_error,
+    r"^\W*(\w+\W+){0,6}(error|failed|failure|invalid|unknown|unable|cannot|can't|could\ not|couldn't|missing|required|requires|must|usage:
+        |denied|refused|blocked|unavailable|unsupported|not\ (found|set|available|configured|installed|supported|connected|running|logged|enabled))\b
+     |^\W*(please\ )?(set|export|configure|provide|specify)\ |^\W*no\ (\w+\ ){0,3}(key|token|credentials?|ui|session)\b"
+);
+sign!(
+    wants_setup,
+    r"api[\ _-]?key|\b\w+_(key|token|secret|url|endpoint|host)\b.{0,60}\b(set|missing|required|unset)|\b(set|missing|export)\b.{0,60}\b\w+_(key|token|secret|url|endpoint|host)\b
+     |(missing|no|requires?|needs?|invalid)\ (an?\ )?([\w-]+\ ){0,2}(key|token|credentials?|configuration|config\ file|subscription)\b
+     |not\ (yet\ )?(configured|authenticated|logged\ in|signed\ in|installed|set\ up|initiali[sz]ed|connected|on\ (the\ )?path)|unconfigured|unauthori[sz]ed
+     |no\ ([\w-]+\ ){1,4}configured|/login\b|please\ (log\ ?in|sign\ in|install|configure)|environment\ variable|env\ var
+     |command\ not\ found|spawn\ \S+\ enoent|econnrefused|is\ (it|\w+)\ running"
+);
+sign!(
+    wants_ui,
+    r"\b(no|without(\ an?)?)\ (interactive\ )?(ui|tty|terminal|user\ interface)\b|\b(ui|tui|tty)\ (is\ )?(not\ available|unavailable|required)|non-?interactive|headless\ mode
+     |(requires?|needs?|only\ (available|works|supported)\ in)\ (an?\ |the\ )?(interactive|tui|ui)\b"
+);
+sign!(wants_session, r"\bsessions?\b");
+sign!(
+    /// A fault in the code, as against a refusal that its author wrote.
+    is_programming_error,
+    r"\b(type|reference|syntax|range)error\b|is\ not\ (a\ function|defined|iterable|a\ constructor)|cannot\ (read|set)\ propert|cannot\ destructure|cannot\ find\ (module|package)"
+);
+sign!(
+    /// What a program says when a request got our 404, or no connection.
+    is_network_error,
+    r"fetch|\b404\b|not\ found|econn|enotfound|enetunreach|eai_again|network|\bhttp|status|download|socket|not\ valid\ json|request"
+);
+sign!(is_missing_module, r"cannot\ find\ (module|package)|err_module_not_found|does\ not\ provide\ an\ export");
+sign!(
+    /// A tool or command whose job is to wait.
+    names_waiting,
+    r"wait|sleep|listen|watch|poll|login|auth|ask|serve|record"
+);
+
+/// Whether a refusal asks for this provider or its family of models.
+pub fn wants_model(text: &str, provider: &str, model: &str) -> bool {
+    sign!(is_about_the_model, r"\b(provider|models?)\b");
+    let (text, family) = (text.to_lowercase(), model.split('-').next().unwrap_or(model));
+    is_about_the_model(&text) && (text.contains(provider) || text.contains(family))
+}
+
+/// Variables such as `BRAVE_API_KEY` in a text.
+pub fn key_names(text: &str) -> Vec<String> {
+    static NAME: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?-u)\b[A-Z][A-Z0-9_]*_(KEY|TOKEN|SECRET|URL)\b").expect("valid"));
+    crate::unique(NAME.find_iter(text).map(|name| name.as_str().to_owned()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn refusals_are_told_apart() {
+        for text in [
+            "Error: BRAVE_API_KEY is not set",
+            "Set ACME_TOKEN first",
+            "No search provider configured",
+            "spawn rg ENOENT",
+        ] {
+            assert!(wants_setup(text) && !wants_ui(text), "{text}");
+        }
+        for text in
+            ["Error: UI not available (running in non-interactive mode)", "This tool requires an interactive terminal"]
+        {
+            assert!(wants_ui(text) && reads_as_error(text) && !wants_setup(text), "{text}");
+        }
+        for text in ["Added task #1: buy milk", "3 results for the query, none with an error in the title of the page"]
+        {
+            assert!(!reads_as_error(text) && !wants_setup(text) && !wants_ui(text), "{text}");
+        }
+        assert_eq!(key_names("set A_API_KEY or B_TOKEN (A_API_KEY wins)"), ["A_API_KEY", "B_TOKEN"]);
+    }
+}
