@@ -5,6 +5,10 @@ mod discovery;
 mod downloads;
 mod faults;
 mod feed;
+mod postgres;
 mod rig;
 mod schedules;
 mod standin;
+#[path = "../catalog/support/mod.rs"]
+#[allow(dead_code, unused_macros, reason = "the catalog's tests use the rest")]
+mod support;
