@@ -15,7 +15,7 @@ use piprobe_store::{
 use serde_json::json;
 
 use super::{
-    Crawler,
+    Crawler, Health,
     http::{Cause, Reply, Request},
     json::Object,
     meter::Meter,
@@ -35,15 +35,15 @@ const SEVERITIES: [&str; 5] = ["critical", "high", "moderate", "low", "info"];
 type Findings = HashMap<String, Vec<(Range, Advisory)>>;
 
 impl Crawler {
-    /// Checks the packages that have changed or been probed since the last check, and says whether that worked.
-    pub(super) async fn check_advisories(&self) -> anyhow::Result<bool> {
+    /// Checks the packages that have changed or been probed since the last check.
+    pub(super) async fn check_advisories(&self) -> anyhow::Result<Health> {
         if self.settings.advisories == Switch::Off {
-            return Ok(true);
+            return Ok(Health::Worked);
         }
         let cursor = self.store.crawl_state(CURSOR).await?.unwrap_or_default();
         let owed = self.store.count_audits_after(cursor).await?;
         if owed == 0 {
-            return Ok(true);
+            return Ok(Health::Worked);
         }
         let job = self.metered(Stage::Advisories, async |meter| self.audit_from(cursor, owed, meter).await);
         self.note(Service::Advisories, job.await).await

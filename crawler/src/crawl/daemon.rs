@@ -12,7 +12,7 @@ use piprobe_store::crawl::{Outcome, Turn};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::{Crawler, Pace, Schedule, Summary, discovery::Lookback, sweep::Sweep};
+use super::{Crawler, Health, Pace, Schedule, Service, Summary, discovery::Lookback, sweep::Sweep};
 
 const POLL: Duration = Duration::from_secs(1);
 const AFTER_ERROR: Duration = Duration::from_secs(5);
@@ -149,7 +149,7 @@ impl Crawler {
             summary.log();
             let counted = self.renew_downloads(Some(sweep.started_at)).await?;
             self.end_sweep(SWEEP, sweep).await?;
-            memory.unfinished = (!found || !counted).then_some(sweep);
+            memory.unfinished = (found.max(counted) == Health::Failed).then_some(sweep);
             memory.failed_at = memory.unfinished.map(|_| Instant::now());
         } else if memory.chores_due(self.downloads_interval().await?) {
             self.renew_downloads(None).await?;
@@ -159,7 +159,7 @@ impl Crawler {
 
     /// A downloads service that is failing is asked less often.
     async fn downloads_interval(&self) -> anyhow::Result<Duration> {
-        let failing = self.store.problem(super::Service::Downloads).await?.is_some();
+        let failing = self.store.problem(Service::Downloads).await?.is_some();
         Ok(if failing { Duration::from_secs(5 * 60) } else { Duration::from_secs(5) })
     }
 
@@ -167,7 +167,7 @@ impl Crawler {
         // Waiting a little gathers several fresh reports into one request.
         let every = Duration::from_secs(if self.settings.pace == Pace::Off { 2 } else { 30 });
         if memory.may_retry() && memory.chores_due(every) {
-            memory.failed_at = (!self.check_advisories().await?).then(Instant::now);
+            memory.failed_at = (self.check_advisories().await? != Health::Worked).then(Instant::now);
         }
         Ok(())
     }

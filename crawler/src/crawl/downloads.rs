@@ -13,7 +13,7 @@ use reqwest::StatusCode;
 use url::Url;
 
 use super::{
-    Crawler,
+    Crawler, Health,
     http::{Cause, Failure, Patience, Reply, Request},
     json::Object,
     meter::Meter,
@@ -29,9 +29,9 @@ const STORE_EVERY: Duration = Duration::from_secs(1);
 
 impl Crawler {
     /// Asks about packages that never had a count, and those whose count is older than `cutoff`.
-    pub(super) async fn renew_downloads(&self, cutoff: Option<DateTime<Utc>>) -> anyhow::Result<bool> {
+    pub(super) async fn renew_downloads(&self, cutoff: Option<DateTime<Utc>>) -> anyhow::Result<Health> {
         if self.endpoints.downloads.is_none() {
-            return Ok(true);
+            return Ok(Health::Worked);
         }
         match self.store.names_without_downloads(cutoff).await? {
             // A service that nothing needs is no problem.
@@ -40,10 +40,12 @@ impl Crawler {
         }
     }
 
-    /// Says whether the service worked. What it answered before a failure is kept.
-    pub(super) async fn count_downloads(&self, mut names: Vec<String>, patience: Patience) -> anyhow::Result<bool> {
+    /// What it answered before a failure is kept.
+    pub(super) async fn count_downloads(&self, mut names: Vec<String>, patience: Patience) -> anyhow::Result<Health> {
         names.retain(|name| self.client.is_public(name));
-        let Some(base) = self.endpoints.downloads.as_ref().filter(|_| !names.is_empty()) else { return Ok(true) };
+        let Some(base) = self.endpoints.downloads.as_ref().filter(|_| !names.is_empty()) else {
+            return Ok(Health::Worked);
+        };
         let job = self.metered(Stage::Downloads, async |meter| {
             let mut counts = Vec::new();
             let result = self.ask_batches(base, batches(names), patience, &mut counts, meter).await;

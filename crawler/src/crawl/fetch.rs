@@ -7,7 +7,7 @@ use futures::{StreamExt, stream};
 use piprobe_shared::PackageName;
 use piprobe_store::{
     crawl::{Answer, Outcome, Reading, Service, Stage, Urgency, Wish, entity::queue},
-    entity::package::{self, State},
+    entity::package::{self, Origin, State},
 };
 use reqwest::StatusCode;
 
@@ -157,8 +157,9 @@ impl Crawler {
         let listed = row.as_ref().is_some_and(|row| *row.state == State::Listed);
         // The same document can mean more once the operator has added the package.
         let known = row.as_ref().filter(|row| *row.state != State::NotPi);
-        let request =
-            Request { patience, etag: known.and_then(|row| row.etag.clone()), ..self.packument_request(&name) };
+        let etag = known.and_then(|row| row.etag.clone());
+        let anonymous = row.as_ref().is_some_and(|row| *row.origin == Origin::Requested) && self.may_be_private(&name);
+        let request = Request { patience, etag, anonymous, ..self.packument_request(&name) };
         let (asked, conditional) = (name.clone(), request.etag.is_some());
         let (reading, failure) =
             match self.client.call(request, move |reply| read(&asked, reply, listed, conditional)).await {
@@ -172,6 +173,12 @@ impl Crawler {
                 }
             };
         Attempt { reading, failure, tracked: row.is_some() }
+    }
+
+    /// Whether the operator's token could open a package that a visitor, who can ask for any name, must not see.
+    /// A default registry other than npm's is the catalog's own subject, and may need a token for every package.
+    fn may_be_private(&self, name: &PackageName) -> bool {
+        self.endpoints.on_npm || !self.client.is_public(name.as_str())
     }
 
     pub(super) fn packument_request(&self, name: &PackageName) -> Request {

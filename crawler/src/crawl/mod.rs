@@ -38,6 +38,15 @@ pub use summary::Summary;
 const KEYWORD: &str = "pi-package";
 const STARTER_LIST: &str = include_str!("starter.txt");
 
+/// How a service did. Of several, the greatest is the worst.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Health {
+    Worked,
+    /// It is off, or not there, or refuses us. Asking again soon is pointless.
+    Lacking,
+    Failed,
+}
+
 pub struct Crawler {
     store: Store,
     client: Arc<Client>,
@@ -86,9 +95,9 @@ impl Crawler {
         write.commit().await
     }
 
-    /// Puts a service's failure on record, or clears the record, and says whether the job worked.
+    /// Puts a service's failure on record, or clears the record.
     /// Errors of our own, such as the database's, pass through.
-    async fn note(&self, service: Service, job: anyhow::Result<()>) -> anyhow::Result<bool> {
+    async fn note(&self, service: Service, job: anyhow::Result<()>) -> anyhow::Result<Health> {
         let failure = job.err().map(anyhow::Error::downcast::<Failure>).transpose()?;
         let message = failure.as_ref().map(|failure| failure.public_message(service));
         let news = self.store.set_problem(service, message.as_deref()).await?;
@@ -98,7 +107,7 @@ impl Crawler {
             (None, None) if news => tracing::info!("{} answers again", service.label()),
             _ => {}
         }
-        Ok(failure.is_none())
+        Ok(failure.map_or(Health::Worked, |f| if f.cause.is_transient() { Health::Failed } else { Health::Lacking }))
     }
 }
 

@@ -84,6 +84,8 @@ impl FromStr for ServiceUrl {
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(super) struct Endpoints {
+    /// Whether the default registry is npm's own.
+    pub on_npm: bool,
     pub downloads: Option<Url>,
     /// The replicated database itself, under which `_changes` and `_all_docs` are.
     pub replication: Option<Url>,
@@ -91,18 +93,15 @@ pub(super) struct Endpoints {
 
 impl Endpoints {
     pub async fn choose(settings: &Settings, registries: &Registries) -> anyhow::Result<Self> {
-        let defaults = if settings.downloads_url.is_some() && settings.replication_url.is_some() {
-            Self::default()
-        } else {
-            let npms_own = registries.npms_own().await.context("cannot tell whether the registry is npm's own")?;
-            npms_own.map(|own| Self::beside(registries.default_url(), &own)).unwrap_or_default()
-        };
+        let npms_own = registries.npms_own().await.context("cannot tell whether the registry is npm's own")?;
+        let defaults = npms_own.map(|own| Self::beside(registries.default_url(), &own)).unwrap_or_default();
         let chosen = |setting: &Option<ServiceUrl>, default| setting.clone().map_or(default, |url| url.0);
         let database = |url: Url| match url.path().trim_end_matches('/').ends_with("/registry") {
             true => url,
             false => under(&url, "registry"),
         };
         Ok(Self {
+            on_npm: defaults.on_npm,
             downloads: chosen(&settings.downloads_url, defaults.downloads),
             replication: chosen(&settings.replication_url, defaults.replication).map(database),
         })
@@ -114,6 +113,7 @@ impl Endpoints {
         let Some(domain) = host.and_then(|host| host.strip_prefix("registry.")) else { return Self::default() };
         let company = domain.rsplit_once('.').map_or(domain, |(company, _)| company);
         Self {
+            on_npm: true,
             downloads: format!("https://api.{domain}/").parse().ok(),
             replication: format!("https://replicate.{company}.com/").parse().ok(),
         }

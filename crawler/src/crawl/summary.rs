@@ -18,6 +18,8 @@ pub struct Summary {
     pub not_found: Vec<PackageName>,
     /// Packages that could not be read, and why. They stay queued.
     pub failures: BTreeMap<PackageName, String>,
+    /// Other packages that are still queued: the registry lags behind its feed, or was given up on.
+    pub unread: u64,
     /// The services that were off, missing or failing, each with a sentence for the operator.
     pub problems: BTreeMap<Service, String>,
     pub coverage: Option<Coverage>,
@@ -105,6 +107,9 @@ impl fmt::Display for Summary {
         }
         for line in self.failure_lines() {
             writeln!(f, "{line}")?;
+        }
+        if self.unread > 0 {
+            writeln!(f, "Left for the next crawl: {}.", text::count(self.unread as usize, "package"))?;
         }
         for problem in self.problems.values().filter(|problem| !self.failures.values().any(|said| said == *problem)) {
             writeln!(f, "Note: {problem}.")?;

@@ -6,7 +6,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 use piprobe_store::crawl::Wish;
 use serde::{Deserialize, Serialize};
 
-use super::{Crawler, Summary, discovery::Lookback};
+use super::{Crawler, Health, Summary, discovery::Lookback};
 
 /// An interrupted sweep that is older than this starts afresh, since what it did is stale.
 const RESUME_WITHIN: TimeDelta = TimeDelta::days(1);
@@ -47,6 +47,7 @@ impl Crawler {
 
         summary.problems = self.pass_problems.lock().await.take().unwrap_or_default();
         (summary.traffic, summary.elapsed) = (self.client.take_traffic(), clock.elapsed());
+        summary.unread = self.store.crawl_status().await?.queued.saturating_sub(summary.failures.len() as u64);
         summary.not_found.sort();
         summary.not_found.dedup();
         if !summary.registry_failed() {
@@ -75,18 +76,19 @@ impl Crawler {
         self.store.set_crawl_state(key, Some(&Sweep { ended: true, ..sweep })).await
     }
 
-    /// Reads the feed and, when discovering, search and the list of names. Says whether each of them worked.
-    pub(super) async fn find_packages(&self, sweep: Sweep, summary: &mut Summary) -> anyhow::Result<bool> {
+    /// Reads the feed and, when discovering, search and the list of names.
+    pub(super) async fn find_packages(&self, sweep: Sweep, summary: &mut Summary) -> anyhow::Result<Health> {
         // The feed's cursor is set first, so that nothing published during the rest is missed.
-        let have_feed = self.follow_feed(Lookback::Day).await?;
+        let feed = self.follow_feed(Lookback::Day).await?;
         if !sweep.discover {
-            return self.drain(summary).await.map(|()| have_feed);
+            return self.drain(summary).await.map(|()| feed);
         }
         let mut search = self.search(sweep.started_at).await?;
-        let have_search = search.plain().await?;
-        let have_names = self.list_names(have_feed).await?;
+        let plain = search.plain().await?;
+        let names = self.list_names(feed).await?;
         self.drain(summary).await?;
-        Ok(have_search && search.narrow(summary).await? && have_names && have_feed)
+        let searched = if plain == Health::Worked { search.narrow(summary).await? } else { plain };
+        Ok(feed.max(names).max(searched))
     }
 
     /// Queues a conditional read of packages that were last checked before `cutoff`.

@@ -7,7 +7,7 @@ use super::{
     is_likely,
     replication::{PAGE_ROWS, Row},
 };
-use crate::crawl::Crawler;
+use crate::crawl::{Crawler, Health};
 
 /// How far behind the cursor to start, since rows are sometimes inserted there. npm uses 170,000 numbers a day.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -21,10 +21,10 @@ pub enum Lookback {
 const CACHE_MINUTES: u64 = 256;
 
 impl Crawler {
-    /// Queues the packages that have changed, and says whether the feed worked.
-    pub(in crate::crawl) async fn follow_feed(&self, lookback: Lookback) -> anyhow::Result<bool> {
+    /// Queues the packages that have changed.
+    pub(in crate::crawl) async fn follow_feed(&self, lookback: Lookback) -> anyhow::Result<Health> {
         if self.endpoints.replication.is_none() && !self.settings.discover {
-            return Ok(true);
+            return Ok(Health::Worked);
         }
         self.note(Service::Feed, self.read_feed(lookback).await).await
     }

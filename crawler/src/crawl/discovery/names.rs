@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{is_likely, replication::PAGE_ROWS};
 use crate::crawl::{
-    Crawler,
+    Crawler, Health,
     http::{Cause, Failure},
     meter::Meter,
 };
@@ -22,22 +22,22 @@ struct Cursor {
 }
 
 impl Crawler {
-    /// Queues every likely name, and says whether the list worked. Without a feed, it is gone through each time.
-    pub(in crate::crawl) async fn list_names(&self, have_feed: bool) -> anyhow::Result<bool> {
+    /// Queues every likely name. Without a feed, it is gone through each time.
+    pub(in crate::crawl) async fn list_names(&self, feed: Health) -> anyhow::Result<Health> {
         let key = self.cursor_key(Service::Names);
         let cursor = match self.store.crawl_state::<Cursor>(&key).await?.unwrap_or_default() {
-            Cursor { finished: true, .. } if have_feed => return Ok(true),
+            Cursor { finished: true, .. } if feed != Health::Lacking => return Ok(Health::Worked),
             Cursor { finished: true, .. } => Cursor::default(),
             unfinished => unfinished,
         };
         let job = self.metered(Stage::Names, async |meter| self.read_names(&key, cursor, meter).await).await;
         let failure = job.as_ref().err().and_then(anyhow::Error::downcast_ref::<Failure>);
         let missing = failure.is_some_and(|failure| matches!(failure.cause, Cause::Missing(_)));
-        let worked = self.note(Service::Names, job).await?;
-        if missing && have_feed {
+        let health = self.note(Service::Names, job).await?;
+        if missing && feed == Health::Worked {
             return self.note(Service::Feed, self.read_whole_feed(&key).await).await;
         }
-        Ok(worked)
+        Ok(health)
     }
 
     /// The feed has one row for each package, so it can stand in for the list.

@@ -17,7 +17,7 @@ use super::{
     queries::{self, Census, LAST_FROM, PAGE_ROWS},
 };
 use crate::crawl::{
-    Crawler, KEYWORD, Pace, Summary,
+    Crawler, Health, KEYWORD, Pace, Summary,
     http::{Cause, Failure, Reply, Request},
     json::Object,
     meter::Meter,
@@ -84,8 +84,8 @@ impl Crawler {
 }
 
 impl Search<'_> {
-    /// Reads the plain search as far as it goes, and says whether narrower ones are worth asking.
-    pub async fn plain(&mut self) -> anyhow::Result<bool> {
+    /// Reads the plain search as far as it goes.
+    pub async fn plain(&mut self) -> anyhow::Result<Health> {
         let crawler = self.crawler;
         let job = crawler.metered(Stage::Search, async |meter| {
             self.read(queries::plain(), 0, meter).await?;
@@ -102,10 +102,10 @@ impl Search<'_> {
         crawler.note(Service::Search, result).await
     }
 
-    /// Asks narrower searches, drawn from the catalog as it grows, and stores the coverage. Says whether that worked.
-    pub async fn narrow(&mut self, summary: &mut Summary) -> anyhow::Result<bool> {
+    /// Asks narrower searches, drawn from the catalog as it grows, and stores the coverage.
+    pub async fn narrow(&mut self, summary: &mut Summary) -> anyhow::Result<Health> {
         let crawler = self.crawler;
-        let mut worked = true;
+        let mut health = Health::Worked;
         let mut tried = HashSet::new();
         loop {
             let mut census = Census::default();
@@ -128,13 +128,13 @@ impl Search<'_> {
                 let spent = self.asked.keys().filter(|text| self.is_read(text)).count();
                 queries.truncate(POLITE_QUERIES.saturating_sub(spent));
             }
-            if queries.is_empty() || self.has_shown_all() || !worked {
-                return Ok(worked);
+            if queries.is_empty() || self.has_shown_all() || health != Health::Worked {
+                return Ok(health);
             }
             let job = crawler.metered(Stage::Search, async |meter| self.read_each(&queries, meter).await).await;
             tried.extend(queries);
             self.save().await?;
-            worked = crawler.note(Service::Search, job).await?;
+            health = crawler.note(Service::Search, job).await?;
             crawler.drain(summary).await?;
         }
     }

@@ -53,13 +53,15 @@ pub struct Request {
     pub url: Url,
     pub patience: Patience,
     pub etag: Option<String>,
+    /// Leaves out the operator's token.
+    pub anonymous: bool,
     /// Makes it a POST.
     pub body: Option<serde_json::Value>,
 }
 
 impl Request {
     pub fn new(service: Service, url: Url) -> Self {
-        Self { service, url, patience: Patience::Long, etag: None, body: None }
+        Self { service, url, patience: Patience::Long, etag: None, anonymous: false, body: None }
     }
 }
 
@@ -171,8 +173,14 @@ impl Client {
         builder = self.user_agent.iter().fold(builder, |builder, agent| builder.header(header::USER_AGENT, agent));
         let wait = Duration::from_secs(if request.service == Service::Advisories { 60 } else { 30 });
 
+        let (client, built) = builder.timeout(wait + BODY_TIMEOUT).build_split();
+        let mut built = built?;
+        if request.anonymous {
+            built.headers_mut().remove(header::AUTHORIZATION);
+        }
+
         let sent_at = Instant::now();
-        let response = match tokio::time::timeout(wait, builder.timeout(wait + BODY_TIMEOUT).send()).await {
+        let response = match tokio::time::timeout(wait, client.execute(built)).await {
             Ok(response) => response.map_err(Cause::from),
             Err(_) => Err(Cause::Unreachable("no answer in time".to_owned())),
         };
