@@ -3,3 +3,4 @@
 pub mod crawl;
 pub mod duty;
 pub mod notify;
+pub mod queue;

@@ -180,7 +180,7 @@ async fn private_addresses_are_refused_where_the_connection_is_made(database: Da
 
 async fn mail_needs_confirming_and_a_digest_waits_for_its_time(database: Database) {
     let (catalog, smtp) = (Catalog::new(database).await, Smtp::start().await);
-    let mailer = Mailer::new(&smtp.url, "piprobe <news@catalog.example>".parse().unwrap(), site()).unwrap();
+    let mailer = Mailer::new(&smtp.url, "piprobe <news@catalog.example>", site()).unwrap();
     let _running = start(&catalog, mailer);
     for (address, daily, confirms) in
         [("now@a.example", false, true), ("daily@a.example", true, true), ("no@a.example", false, false)]

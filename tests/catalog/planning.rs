@@ -87,7 +87,7 @@ async fn an_import_spares_the_probes_and_plans_across_batches(database: Database
     catalog.use_pi(&[]).await;
     let line = |n: usize| {
         let name = format!("pi-{n}");
-        let reports = Vec::from_iter((n % 100 == 0).then(|| report(&name, "1.0.0", Ready).on_pi("1.11.3")));
+        let reports = Vec::from_iter(n.is_multiple_of(100).then(|| report(&name, "1.0.0", Ready).on_pi("1.11.3")));
         DumpLine { reports, description: "nul \0".into(), ..DumpLine::new(&name, "1.0.0") }
     };
     let lines: Vec<_> = (0..1200).map(line).collect();

@@ -30,8 +30,9 @@ pub struct Mailer {
 
 impl Mailer {
     /// `site` is the catalog's public address. No error quotes `smtp_url`, which may hold a password.
-    pub fn new(smtp_url: &str, from: Mailbox, site: Url) -> anyhow::Result<Self> {
+    pub fn new(smtp_url: &str, from: &str, site: Url) -> anyhow::Result<Self> {
         piprobe_probe::install_tls_provider();
+        let from = from.trim().parse().map_err(|_| anyhow!("the sender {from:?} is not an e-mail address"))?;
         let wrong =
             || anyhow!("the SMTP URL must look like smtps://user:password@host or smtp://host:587?tls=required");
         let mut url = Url::parse(smtp_url).map_err(|_| wrong())?;

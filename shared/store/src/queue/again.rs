@@ -32,7 +32,8 @@ impl Write {
         } else {
             parked = parked.col_expr(probe::Column::Starts, Expr::value(0));
         }
-        parked.exec(self.db()).await?;
+        let unparked = parked.exec_with_returning(self.db()).await?;
+        self.touch(&unparked.iter().map(|probe| probe.package_id).collect::<Vec<_>>()).await?;
         let listed: Vec<(i64, String, Option<i64>)> = listed.into_tuple().all(self.db()).await?;
         let pairs = listed.iter().flat_map(|package| matrix.iter().map(move |pi| (package, pi)));
         let owed = pairs.map(|((id, version, downloads), pi)| {

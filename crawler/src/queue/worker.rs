@@ -1,0 +1,178 @@
+//! A worker: takes jobs, runs probes, and hands back what it observed.
+
+use std::{sync::Arc, time::Duration};
+
+use anyhow::Context;
+use chrono::Utc;
+use piprobe_probe::{ProbeError, ProbeRequest, Prober, Progress, Source};
+use piprobe_shared::{PackageSpec, text};
+use piprobe_store::{
+    entity::{pi_version, result, worker},
+    pack,
+};
+use sea_orm::{NotSet, Set, prelude::*, sea_query::OnConflict};
+use tokio::{
+    sync::{Notify, RwLock, watch},
+    time::{sleep, timeout},
+};
+use tokio_util::{
+    sync::CancellationToken,
+    task::{AbortOnDropHandle, TaskTracker},
+};
+
+use super::{
+    Jobs,
+    message::{Job, Message},
+};
+
+const CHECK_IN_INTERVAL: Duration = Duration::from_secs(15);
+/// How long a worker that failed its own test waits before it tries again.
+const RETEST_INTERVAL: Duration = Duration::from_secs(15);
+const RECONNECT_INTERVAL: Duration = Duration::from_secs(2);
+/// How long shutdown waits for a database that does not answer.
+const FAREWELL: Duration = Duration::from_secs(3);
+
+pub struct Worker {
+    jobs: Jobs,
+    prober: Prober,
+    name: String,
+    slots: usize,
+    /// Why it takes no jobs, with the fix.
+    problem: watch::Sender<Option<String>>,
+    /// Held for writing by a probe that must run alone.
+    company: RwLock<()>,
+    /// Told when the worker fails its own test while it has jobs.
+    unfit: Notify,
+}
+
+impl Worker {
+    /// `name` must be unique among the catalog's workers.
+    pub fn new(jobs: Jobs, prober: Prober, name: String, slots: usize) -> Arc<Self> {
+        let (problem, company, unfit) = Default::default();
+        Arc::new(Self { jobs, prober, name, slots, problem, company, unfit })
+    }
+
+    /// On `stop`, ends the probes that are running and gives their jobs back.
+    pub async fn run(self: Arc<Self>, stop: CancellationToken) {
+        tokio::join!(stop.run_until_cancelled(self.check_in()), self.work(&stop));
+        let _ = timeout(FAREWELL, worker::Entity::delete_by_id(&self.name).exec(self.jobs.store().db())).await;
+    }
+
+    async fn work(self: &Arc<Self>, stop: &CancellationToken) {
+        for shift in 0_u64.. {
+            if stop.run_until_cancelled(self.until_fit()).await.is_none() {
+                return;
+            }
+            let consumer = format!("{}/{shift}", self.name);
+            let (worker, probes) = (self.clone(), TaskTracker::new());
+            let spawner = probes.clone();
+            let handle = move |job| {
+                let probe = AbortOnDropHandle::new(spawner.spawn(worker.clone().handle(job)));
+                async { probe.await? }
+            };
+            tokio::select! {
+                ended = self.jobs.consume(&consumer, self.slots, handle) => {
+                    ended.unwrap_or_else(|error| tracing::warn!("Lost the queue: {error:#}"));
+                }
+                () = self.unfit.notified() => {}
+                () = stop.cancelled() => {}
+            }
+            probes.close();
+            probes.wait().await;
+            while !matches!(timeout(FAREWELL, self.jobs.release(&consumer)).await, Ok(Ok(()))) && !stop.is_cancelled() {
+                sleep(RECONNECT_INTERVAL).await;
+            }
+            stop.run_until_cancelled(sleep(RECONNECT_INTERVAL)).await;
+        }
+    }
+
+    async fn until_fit(&self) {
+        while !self.is_fit().await {
+            sleep(RETEST_INTERVAL).await;
+        }
+    }
+
+    /// Whether the sandbox starts and, if the headline is known, Pi passes a control run in it.
+    async fn is_fit(&self) -> bool {
+        let headline = pi_version::matrix(self.jobs.store().db()).await.unwrap_or_default().into_iter().next();
+        let test = match headline.and_then(|version| version.parse().ok()) {
+            Some(version) => self.prober.check_control(&version, &Progress::logged()).await,
+            None => self.prober.check_sandbox().await,
+        };
+        let problem = test.err().map(|error| text::printable(&error.to_string()));
+        if self.problem.send_replace(problem.clone()) != problem {
+            match &problem {
+                Some(problem) => tracing::error!("Not taking probe jobs: {problem}"),
+                None => tracing::info!("Taking probe jobs again"),
+            }
+        }
+        problem.is_none()
+    }
+
+    /// Keeps this worker's row fresh for the status page and the dispatcher.
+    async fn check_in(&self) {
+        let mut problem = self.problem.subscribe();
+        loop {
+            let row = worker::ActiveModel {
+                name: Set(self.name.clone()),
+                slots: Set(self.slots.try_into().unwrap_or(i32::MAX)),
+                problem: Set(problem.borrow_and_update().clone()),
+                seen_at: Set(Utc::now()),
+            };
+            let refresh = OnConflict::column(worker::Column::Name)
+                .update_columns([worker::Column::Problem, worker::Column::SeenAt])
+                .to_owned();
+            if let Err(error) =
+                worker::Entity::insert(row).on_conflict(refresh).exec_without_returning(self.jobs.store().db()).await
+            {
+                tracing::debug!("Cannot check in: {error}");
+            }
+            let _ = timeout(CHECK_IN_INTERVAL, problem.changed()).await;
+        }
+    }
+
+    async fn handle(self: Arc<Self>, job: Job) -> anyhow::Result<()> {
+        let _turn = match job.alone {
+            true => (Some(self.company.write().await), None),
+            false => (None, Some(self.company.read().await)),
+        };
+        self.send(&job, Message::Started).await?;
+        let outcome = self.probe(&job).await;
+        let in_doubt = matches!(outcome, Err(ProbeError::NoSandbox(_) | ProbeError::ControlFailed(_)));
+        let message = outcome.unwrap_or_else(|error| Message::Failed {
+            lasting: matches!(error, ProbeError::NotFound(_) | ProbeError::BadPackage(_)),
+            error: error.to_string(),
+        });
+        self.send(&job, message).await?;
+        // A control run that fails only on an older Pi costs that version, and not the worker.
+        if in_doubt && !self.is_fit().await {
+            self.unfit.notify_waiters();
+        }
+        Ok(())
+    }
+
+    async fn probe(&self, job: &Job) -> Result<Message, ProbeError> {
+        let spec = PackageSpec { name: job.package.clone(), wanted: Some(job.version.clone()) };
+        // A tree that no longer resolves has changed too. The probe will tell that from an outage.
+        if let Some(known) = &job.unless_tree
+            && self.prober.resolve_tree(&spec).await.is_ok_and(|tree| tree == *known)
+        {
+            return Ok(Message::TreeUnchanged);
+        }
+        let request =
+            ProbeRequest::new(Source::Npm(spec), job.pi_version.parse().context("the job names no Pi version")?);
+        Ok(Message::Observed(Box::new(self.prober.probe(&request, &Progress::logged()).await?)))
+    }
+
+    /// Waits for the database if need be, since a result has cost a probe.
+    async fn send(&self, job: &Job, message: Message) -> anyhow::Result<()> {
+        let packed = tokio::task::spawn_blocking(move || pack(&message)).await??;
+        let row = result::ActiveModel { id: NotSet, probe_id: Set(job.probe_id), message: Set(packed) };
+        while let Err(error) = result::Entity::insert(row.clone()).exec_without_returning(self.jobs.store().db()).await
+        {
+            tracing::warn!(package = %job.package, "Cannot hand back a result yet: {error}");
+            sleep(RECONNECT_INTERVAL).await;
+        }
+        Ok(())
+    }
+}
