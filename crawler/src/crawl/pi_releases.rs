@@ -1,8 +1,11 @@
 //! Noticing Pi's releases. This request is made often, so it also tells whether the registry is up.
 
+use std::sync::Once;
+
 use piprobe_probe::PI_PACKAGE;
 use piprobe_shared::PackageName;
 use piprobe_store::crawl::{Answer, Listing, Release, Service};
+use piprobe_store::entity::pi_version;
 use semver::Version;
 
 use super::{
@@ -24,7 +27,17 @@ impl Crawler {
         let conditional = etag.is_some();
         let request = Request { etag, patience: Patience::Brief, ..self.packument_request(&name) };
         let reading = self.client.call(request, move |reply| fetch::read(&name, reply, false, conditional)).await?;
-        let Answer::Published(listing) = reading.answer else { return Ok(()) };
+        let Answer::Published(listing) = reading.answer else {
+            if pi_version::matrix(self.store.db()).await?.is_empty() && reading.answer != Answer::Unchanged {
+                static SAID: Once = Once::new();
+                SAID.call_once(|| {
+                    tracing::warn!(
+                        "the registry has no {PI_PACKAGE}, so nothing is probed until you set PIPROBE_PI_VERSIONS"
+                    );
+                });
+            }
+            return Ok(());
+        };
 
         let write = self.store.write().await?;
         write.store_pi_releases(&released(*listing)).await?;
