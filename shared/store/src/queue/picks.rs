@@ -108,7 +108,7 @@ impl Write {
         let contenders = rows.into_iter().filter_map(
             |(package_id, name, downloads, deprecated, version, pi_version, verdict, digest)| {
                 let monthly_downloads = downloads.and_then(|count| count.try_into().ok());
-                let candidate = candidate(&digest, name, *verdict, use_case)?;
+                let candidate = digest.candidate(name, *verdict, use_case)?;
                 let deprecated =
                     assumed.filter(|it| it.package_id == package_id).map_or(deprecated.is_some(), |it| it.deprecated);
                 let candidate = Candidate { monthly_downloads, deprecated, ..candidate };
@@ -119,19 +119,4 @@ impl Write {
         let ranking = Ranking::new(contenders.iter().map(|pick| pick.candidate.clone()).collect());
         Ok(ranking.best().and_then(|best| contenders.into_iter().find(|pick| pick.candidate.name == best.name)))
     }
-}
-
-fn candidate(digest: &Digest, name: String, verdict: piprobe_shared::Verdict, job: UseCase) -> Option<Candidate> {
-    let (_, outcome, evidence) = digest.outcomes.iter().find(|(id, ..)| *id == job)?;
-    Some(Candidate {
-        name,
-        verdict,
-        outcome: *outcome,
-        evidence: evidence.clone(),
-        warnings: digest.warnings.len(),
-        tokens_added: digest.tokens_added,
-        startup_ms: digest.startup_ms,
-        monthly_downloads: None,
-        deprecated: false,
-    })
 }

@@ -1,0 +1,92 @@
+//! Views across packages: use cases, tools, Pi's releases and the catalog's own state.
+
+use axum::response::Response;
+use piprobe_shared::UseCase;
+use serde::Serialize;
+use strum::VariantArray;
+use utoipa::ToSchema;
+
+use super::{json, parameters::WindowParameters};
+use crate::{
+    http::{Name, Result, Visit},
+    query::{
+        item::Window,
+        pi::{self, PiChanges, PiVersion},
+        status::Status,
+        tool::{self, ToolOwners},
+        use_case::{self, Job, Ranked},
+    },
+};
+
+const DEFAULT_LIMIT: usize = 50;
+
+#[derive(Serialize, ToSchema)]
+struct JobList<'a> {
+    items: Vec<Job<'a>>,
+}
+
+/// List the use cases, with the picks for each
+#[utoipa::path(get, path = "/api/v1/use-cases", tag = "Use cases and tools",
+    responses((status = 200, description = "Every use case.", body = JobList)))]
+pub async fn list_use_cases(visit: Visit) -> Result<Response> {
+    let shelf = visit.app.catalog.shelf();
+    json(&JobList { items: UseCase::VARIANTS.iter().map(|&id| use_case::job(&shelf, id)).collect() })
+}
+
+#[derive(Serialize, ToSchema)]
+struct JobRanking<'a> {
+    #[serde(flatten)]
+    job: Job<'a>,
+    /// Best first: by outcome, then warnings, then cost, with downloads breaking near ties.
+    items: Vec<Ranked<'a>>,
+}
+
+/// Rank the packages for one use case
+#[utoipa::path(get, path = "/api/v1/use-cases/{id}", tag = "Use cases and tools", params(("id" = UseCase, Path), WindowParameters),
+    responses((status = 200, description = "The ranking.", body = JobRanking), (status = 404, description = "No such use case.")))]
+pub async fn get_use_case(visit: Visit, Name(id): Name) -> Result<Response> {
+    let (id, window) = (use_case::parse(&id)?, Window::from_params(&visit.params, DEFAULT_LIMIT)?);
+    let shelf = visit.app.catalog.shelf();
+    json(&JobRanking { job: use_case::job(&shelf, id), items: use_case::ranking(&shelf, id, window) })
+}
+
+/// List the packages that offer a tool
+#[utoipa::path(get, path = "/api/v1/tools/{name}", tag = "Use cases and tools",
+    params(("name" = String, Path, description = "The name that the model sees.", example = "web_search"), WindowParameters),
+    responses((status = 200, description = "Its packages.", body = ToolOwners), (status = 404, description = "No package offers it.")))]
+pub async fn get_tool(visit: Visit, Name(name): Name) -> Result<Response> {
+    json(&tool::owners(&visit.app.catalog.shelf(), &name, Window::from_params(&visit.params, DEFAULT_LIMIT)?)?)
+}
+
+#[derive(Serialize, ToSchema)]
+struct PiVersionList<'a> {
+    /// Newest first.
+    items: Vec<PiVersion<'a>>,
+}
+
+/// List the versions of Pi that packages are probed on
+#[utoipa::path(get, path = "/api/v1/pi-versions", tag = "Pi",
+    responses((status = 200, description = "Each with its count of verdicts.", body = PiVersionList)))]
+pub async fn list_pi_versions(visit: Visit) -> Result<Response> {
+    json(&PiVersionList { items: pi::versions(&visit.app.catalog.shelf()) })
+}
+
+/// See what a version of Pi broke and fixed
+#[utoipa::path(get, path = "/api/v1/pi-versions/{version}", tag = "Pi",
+    params(
+        ("version" = String, Path, description = "A release of Pi."),
+        ("from" = Option<String>, Query, description = "The Pi to compare with. The default is the tracked one before."),
+        WindowParameters,
+    ),
+    responses((status = 200, description = "The packages whose verdict moved.", body = PiChanges), (status = 404, description = "Nothing was probed on it.")))]
+pub async fn get_pi_version(visit: Visit, Name(version): Name) -> Result<Response> {
+    let shelf = visit.app.catalog.shelf();
+    json(&visit.pi_changes(&shelf, &version, Window::from_params(&visit.params, DEFAULT_LIMIT)?).await?)
+}
+
+/// Get the queue, the coverage and the last crawl
+#[utoipa::path(get, path = "/api/v1/status", tag = "Operations",
+    responses((status = 200, description = "The catalog's state.", body = Status)))]
+pub async fn get_status(visit: Visit) -> Result<Response> {
+    json(&visit.app.status().await?)
+}

@@ -1,0 +1,203 @@
+//! Filters, and the number of packages that each further filter would leave.
+
+use std::{borrow::Cow, collections::HashMap, sync::Arc};
+
+use piprobe_shared::{UseCase, Verdict, keyword_enum, report::Kind};
+use piprobe_store::browse::Restraint;
+use serde::{Serialize, Serializer};
+use strum::VariantArray;
+
+use super::{Card, bits::Bits};
+
+/// Licences are free text. The commonest get a count; any other can still be filtered by.
+const COUNTED_LICENSES: usize = 8;
+const NO_LICENSE: &str = "none";
+/// Each band of tokens added to a request: its upper bound, its value and its label.
+const TOKEN_BANDS: [(i64, &str, &str); 4] = [
+    (0, "none", "None"),
+    (999, "low", "Under 1,000"),
+    (4_999, "medium", "1,000 to 4,999"),
+    (i64::MAX, "high", "5,000 or more"),
+];
+
+keyword_enum! {
+    /// Each is named as its query parameter.
+    pub enum Facet { Verdict, UseCase, Effect, Tokens, Kind, WorksOn, License }
+}
+
+/// Chosen values. A package must have all chosen effects and Pi versions, and any one of each other facet's.
+pub type Filter = Vec<(Facet, String)>;
+
+impl Facet {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Verdict => "Verdict",
+            Self::UseCase => "Use case",
+            Self::Effect => "Effects",
+            Self::Tokens => "Tokens per request",
+            Self::Kind => "Kind",
+            Self::WorksOn => "Works on Pi",
+            Self::License => "Licence",
+        }
+    }
+
+    /// Every value with its label, or nothing for a facet whose values come from the data.
+    pub fn fixed_values(self) -> Vec<(&'static str, &'static str)> {
+        match self {
+            Self::Verdict => crate::ui::VERDICTS.iter().map(|&v: &Verdict| (v.into(), v.label())).collect(),
+            Self::UseCase => UseCase::VARIANTS.iter().map(|&job| (job.into(), job.label())).collect(),
+            Self::Effect => Restraint::VARIANTS.iter().map(|&effect| (effect.into(), effect.label())).collect(),
+            Self::Tokens => TOKEN_BANDS.iter().map(|&(_, value, label)| (value, label)).collect(),
+            Self::Kind => Kind::VARIANTS.iter().map(|&kind| (kind.into(), crate::ui::kind_label(kind))).collect(),
+            Self::WorksOn | Self::License => Vec::new(),
+        }
+    }
+
+    pub fn needs_all(self) -> bool {
+        matches!(self, Self::Effect | Self::WorksOn)
+    }
+
+    fn values_of<'a>(self, card: &'a Card, mut each: impl FnMut(&'a str)) {
+        let digest = card.digest.iter();
+        match self {
+            Self::Verdict => each(card.verdict.into()),
+            Self::UseCase => card.jobs().for_each(|job| each(job.into())),
+            Self::Effect => digest.flat_map(|digest| &digest.restraints).for_each(|effect| each(effect.into())),
+            Self::Kind => digest.flat_map(|digest| &digest.kinds).for_each(|kind| each(kind.into())),
+            Self::License => each(card.license.as_deref().unwrap_or(NO_LICENSE)),
+            Self::Tokens => {
+                let band = |tokens| TOKEN_BANDS.iter().find(|band| tokens <= band.0);
+                card.measured_tokens().and_then(band).into_iter().for_each(|band| each(band.1));
+            }
+            Self::WorksOn => {
+                let works = |verdict: Verdict| verdict.passes() && verdict != Verdict::NotApplicable;
+                card.matrix.iter().filter(|(_, verdict)| works(*verdict)).for_each(|(pi, _)| each(pi));
+            }
+        }
+    }
+}
+
+/// One facet's counted values, and which packages have each.
+struct Group {
+    facet: Facet,
+    /// Value and label.
+    values: Vec<(Cow<'static, str>, Cow<'static, str>)>,
+    /// For each 64 slots, one word per value, so that counting reads memory in order.
+    rows: Vec<u64>,
+}
+
+pub struct Facets(Vec<Group>);
+
+impl Group {
+    fn new(facet: Facet, cards: &[Arc<Card>], pi_versions: &[String]) -> Self {
+        let values: Vec<(Cow<str>, Cow<str>)> = match facet {
+            Facet::WorksOn => pi_versions.iter().map(|pi| (pi.clone().into(), pi.clone().into())).collect(),
+            Facet::License => {
+                let label = |name: &str| if name == NO_LICENSE { "Not stated" } else { name }.to_owned();
+                common_licenses(cards).map(|name| (name.to_owned().into(), label(name).into())).collect()
+            }
+            _ => facet.fixed_values().into_iter().map(|(value, label)| (value.into(), label.into())).collect(),
+        };
+        let mut rows = vec![0; cards.len().div_ceil(64) * values.len()];
+        for (slot, card) in cards.iter().enumerate() {
+            facet.values_of(card, |value| {
+                if let Some(column) = values.iter().position(|(known, _)| known == value) {
+                    rows[slot / 64 * values.len() + column] |= 1 << (slot % 64);
+                }
+            });
+        }
+        Self { facet, values, rows }
+    }
+
+    fn having(&self, wanted: &str, cards: &[Arc<Card>]) -> Bits {
+        if let Some(column) = self.values.iter().position(|(value, _)| value.eq_ignore_ascii_case(wanted)) {
+            return Bits(self.rows.chunks(self.values.len()).map(|row| row[column]).collect());
+        }
+        let mut bits = Bits::none(cards.len());
+        for (slot, card) in (0..).zip(cards) {
+            self.facet.values_of(card, |value| {
+                if value.eq_ignore_ascii_case(wanted) {
+                    bits.insert(slot);
+                }
+            });
+        }
+        bits
+    }
+
+    /// The packages that this facet's part of the filter lets through, if it has a part.
+    fn admits(&self, filter: &Filter, cards: &[Arc<Card>]) -> Option<Bits> {
+        let chosen = filter.iter().filter(|(facet, _)| *facet == self.facet);
+        chosen.map(|(_, value)| self.having(value, cards)).reduce(|mut all, next| {
+            let combine = if self.facet.needs_all() { |a, b| a & b } else { |a: u64, b: u64| a | b };
+            all.0.iter_mut().zip(next.0).for_each(|(word, next)| *word = combine(*word, next));
+            all
+        })
+    }
+
+    fn count(&self, among: &Bits) -> Vec<u64> {
+        let mut counts = vec![0; self.values.len()];
+        for (row, &word) in
+            self.rows.chunks_exact(self.values.len().max(1)).zip(&among.0).filter(|(_, word)| **word != 0)
+        {
+            counts.iter_mut().zip(row).for_each(|(count, having)| *count += u64::from((having & word).count_ones()));
+        }
+        counts
+    }
+}
+
+fn common_licenses(cards: &[Arc<Card>]) -> impl Iterator<Item = &str> {
+    let mut counts = HashMap::<&str, usize>::new();
+    cards.iter().for_each(|card| Facet::License.values_of(card, |name| *counts.entry(name).or_default() += 1));
+    // A comma would read as two values in a query.
+    let mut counts = Vec::from_iter(counts.into_iter().filter(|(name, _)| !name.contains(',') && name.len() <= 40));
+    counts.sort_unstable_by_key(|&(name, count)| (std::cmp::Reverse(count), name));
+    counts.into_iter().take(COUNTED_LICENSES).map(|(name, _)| name)
+}
+
+impl Facets {
+    pub fn new(cards: &[Arc<Card>], pi_versions: &[String]) -> Self {
+        Self(Facet::VARIANTS.iter().map(|&facet| Group::new(facet, cards, pi_versions)).collect())
+    }
+
+    /// Narrows `matches` to the filter, and counts each value.
+    pub fn apply(&self, matches: &Bits, filter: &Filter, cards: &[Arc<Card>]) -> (Bits, FacetCounts<'_>) {
+        let admitted: Vec<_> =
+            self.0.iter().filter_map(|group| Some((group.facet, group.admits(filter, cards)?))).collect();
+        let without = |skipped: Option<Facet>| {
+            let mut bits = matches.clone();
+            admitted.iter().filter(|(facet, _)| Some(*facet) != skipped).for_each(|(_, admits)| bits.keep(admits));
+            bits
+        };
+        let hits = without(None);
+        let counts = self.0.iter().map(|group| {
+            // Choosing a second verdict widens the list, so such a facet is counted without its own choices.
+            let widens = !group.facet.needs_all() && admitted.iter().any(|(facet, _)| *facet == group.facet);
+            (group, if widens { group.count(&without(Some(group.facet))) } else { group.count(&hits) })
+        });
+        let counts = FacetCounts(counts.collect());
+        (hits, counts)
+    }
+}
+
+pub struct FacetCounts<'a>(Vec<(&'a Group, Vec<u64>)>);
+
+impl FacetCounts<'_> {
+    /// Value, label and count.
+    pub fn of(&self, facet: Facet) -> impl Iterator<Item = (&str, &str, u64)> {
+        let (group, counts) = &self.0[facet as usize];
+        group.values.iter().zip(counts).map(|((value, label), count)| (value.as_ref(), label.as_ref(), *count))
+    }
+}
+
+/// `{"verdict": {"ready": 3}}`, without the values that no package has.
+impl Serialize for FacetCounts<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        struct Values<'a>(&'a FacetCounts<'a>, Facet);
+        impl Serialize for Values<'_> {
+            fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.collect_map(self.0.of(self.1).filter(|value| value.2 > 0).map(|(value, _, n)| (value, n)))
+            }
+        }
+        serializer.collect_map(Facet::VARIANTS.iter().map(|&facet| (facet, Values(self, facet))))
+    }
+}

@@ -1,0 +1,59 @@
+//! The catalog as this process holds it in memory, so that lists, facets and rankings need no database query.
+
+mod bits;
+mod card;
+mod facets;
+mod follow;
+mod indexer;
+mod order;
+mod search;
+mod shelf;
+
+use std::{sync::Arc, time::Duration};
+
+pub use bits::ones;
+pub use card::Card;
+pub use facets::{Facet, FacetCounts, Filter};
+pub use order::{Cursor, Sort};
+pub use search::{Query, Results};
+pub use shelf::Shelf;
+use tokio::sync::watch;
+
+use crate::search::TextView;
+
+/// How long a search waits for a missing index to have every package's name and description.
+const INDEX_PATIENCE: Duration = Duration::from_secs(20);
+
+/// One consistent state of the catalog and its index.
+#[derive(Clone)]
+pub struct Snapshot {
+    pub shelf: Arc<Shelf>,
+    text: Arc<TextView>,
+    /// False only after a start with no index, until names and descriptions are in it.
+    pub searchable: bool,
+    /// Packages whose README is still to be indexed or checked.
+    pub index_backlog: usize,
+}
+
+/// The latest snapshot. A background task keeps it up with the database.
+#[derive(Clone)]
+pub struct Catalog(watch::Receiver<Snapshot>);
+
+impl Catalog {
+    pub fn snapshot(&self) -> Snapshot {
+        self.0.borrow().clone()
+    }
+
+    pub fn shelf(&self) -> Arc<Shelf> {
+        self.0.borrow().shelf.clone()
+    }
+
+    /// A snapshot that can answer the query in full.
+    pub async fn snapshot_for(&self, query: &Query) -> Snapshot {
+        if !query.text.is_empty() && !self.0.borrow().searchable {
+            let mut snapshots = self.0.clone();
+            drop(tokio::time::timeout(INDEX_PATIENCE, snapshots.wait_for(|snapshot| snapshot.searchable)).await);
+        }
+        self.snapshot()
+    }
+}

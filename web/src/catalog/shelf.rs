@@ -1,0 +1,163 @@
+//! Every listed package, with the look-ups and orders that requests need worked out in advance.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
+
+use piprobe_shared::{PackageSpec, UseCase, Verdict, rank::Ranking};
+use piprobe_store::entity::package::State;
+use strum::VariantArray;
+
+use super::{Card, Sort, facets::Facets};
+
+/// A package's slot is its position in `cards`, which are in the order of their ids.
+pub struct Shelf {
+    /// The Pi versions that every package is probed on, headline first.
+    pub pi_versions: Vec<String>,
+    pub cards: Vec<Arc<Card>>,
+    /// Tracked names that the registry does not have.
+    pub missing: Vec<String>,
+    /// For each Pi that is tracked or has reports, how many packages have each verdict.
+    pub verdicts_by_pi: HashMap<String, BTreeMap<Verdict, usize>>,
+    pub(super) facets: Facets,
+    pub(super) standing: Vec<f32>,
+    ids: Vec<i64>,
+    by_name: Vec<u32>,
+    orders: Vec<Vec<u32>>,
+    rankings: Vec<Ranking>,
+    offered: Owners,
+    held: Owners,
+    verdicts: [usize; Verdict::VARIANTS.len()],
+}
+
+impl Shelf {
+    /// `tracked` comes in the order of ids.
+    pub fn new(pi_versions: Vec<String>, tracked: Vec<Arc<Card>>) -> Self {
+        let missing = tracked.iter().filter(|card| card.is_missing()).map(|card| card.name.clone()).collect();
+        let cards: Vec<_> = tracked.into_iter().filter(|card| card.is_shown()).collect();
+        let orders: Vec<_> = Sort::VARIANTS.iter().map(|sort| order(&cards, |card| sort.place(card))).collect();
+        let mut candidates = vec![Vec::new(); UseCase::VARIANTS.len()];
+        let (mut offered, mut held) = (Owners::default(), Owners::default());
+        let mut verdicts = [0; _];
+        for &slot in &orders[Sort::Downloads as usize] {
+            let card = &cards[slot as usize];
+            verdicts[card.verdict as usize] += 1;
+            if card.state == State::Listed {
+                card.jobs().for_each(|job| candidates[job as usize].push(card.candidate(job)));
+                offered.add(slot, card.tools());
+                held.add(slot, card.exclusive());
+            }
+        }
+        Self {
+            verdicts_by_pi: verdicts_by_pi(&pi_versions, &cards),
+            facets: Facets::new(&cards, &pi_versions),
+            standing: cards.iter().map(|card| card.standing()).collect(),
+            ids: cards.iter().map(|card| card.id).collect(),
+            by_name: order(&cards, |card| card.name.as_str()),
+            rankings: candidates.into_iter().map(Ranking::new).collect(),
+            offered,
+            held,
+            pi_versions,
+            missing,
+            orders,
+            verdicts,
+            cards,
+        }
+    }
+
+    /// The Pi version whose verdicts lists show. Unknown until Pi's releases have been fetched.
+    pub fn headline_pi(&self) -> Option<&str> {
+        self.pi_versions.first().map(String::as_str)
+    }
+
+    pub fn at(&self, slot: u32) -> &Card {
+        &self.cards[slot as usize]
+    }
+
+    pub(super) fn slot_of_id(&self, id: i64) -> Option<u32> {
+        self.ids.binary_search(&id).ok().map(|slot| slot as u32)
+    }
+
+    pub(super) fn slot_of_name(&self, name: &str) -> Option<u32> {
+        self.by_name.binary_search_by(|&slot| self.at(slot).name.as_str().cmp(name)).ok().map(|at| self.by_name[at])
+    }
+
+    pub fn named(&self, name: &str) -> Option<&Card> {
+        self.slot_of_name(name).map(|slot| self.at(slot))
+    }
+
+    /// The card for this version on this Pi, when that is the probed pair that lists show.
+    pub fn current(&self, spec: &PackageSpec, pi: Option<&str>) -> Option<&Card> {
+        let card = self.named(spec.name.as_str()).filter(|card| card.digest.is_some() && pi == self.headline_pi())?;
+        (spec.wanted.is_none() || spec.wanted == card.version).then_some(card)
+    }
+
+    /// A listed name that this one may be a misspelling of.
+    pub fn closest(&self, name: &str) -> Option<&str> {
+        piprobe_shared::stack::closest(name, self.most_used().map(|card| card.name.as_str()))
+    }
+
+    pub(super) fn order(&self, sort: Sort) -> &[u32] {
+        &self.orders[sort as usize]
+    }
+
+    pub fn most_used(&self) -> impl Iterator<Item = &Card> {
+        self.order(Sort::Downloads).iter().map(|&slot| self.at(slot))
+    }
+
+    pub fn ranking(&self, job: UseCase) -> &Ranking {
+        &self.rankings[job as usize]
+    }
+
+    /// The packages that offer the model this tool, most used first.
+    pub fn offering(&self, tool: &str) -> impl ExactSizeIterator<Item = &Card> + use<'_> {
+        self.offered.of(tool).iter().map(|&slot| self.at(slot))
+    }
+
+    /// The packages that register this tool or `--flag` while loading, most used first.
+    pub fn holders(&self, name: &str) -> impl ExactSizeIterator<Item = &Card> + use<'_> {
+        self.held.of(name).iter().map(|&slot| self.at(slot))
+    }
+
+    pub fn count(&self, verdict: Verdict) -> usize {
+        self.verdicts[verdict as usize]
+    }
+
+    pub fn probed(&self) -> usize {
+        self.cards.len() - self.count(Verdict::Pending)
+    }
+}
+
+/// The slots of the packages that have each name.
+#[derive(Default)]
+struct Owners(HashMap<String, Vec<u32>>);
+
+impl Owners {
+    fn add(&mut self, slot: u32, names: &[String]) {
+        for name in names {
+            match self.0.get_mut(name) {
+                Some(slots) => slots.extend(Some(slot).filter(|slot| slots.last() != Some(slot))),
+                None => drop(self.0.insert(name.clone(), vec![slot])),
+            }
+        }
+    }
+
+    fn of(&self, name: &str) -> &[u32] {
+        self.0.get(name).map_or(&[], Vec::as_slice)
+    }
+}
+
+fn order<'a, K: Ord>(cards: &'a [Arc<Card>], key: impl Fn(&'a Card) -> K) -> Vec<u32> {
+    let mut keyed: Vec<(K, u32)> = cards.iter().map(|card| key(card)).zip(0..).collect();
+    keyed.sort_unstable();
+    keyed.into_iter().map(|(_, slot)| slot).collect()
+}
+
+fn verdicts_by_pi(tracked: &[String], cards: &[Arc<Card>]) -> HashMap<String, BTreeMap<Verdict, usize>> {
+    let mut counts: BTreeMap<&str, BTreeMap<_, _>> = tracked.iter().map(|pi| (pi.as_str(), BTreeMap::new())).collect();
+    for (pi, verdict) in cards.iter().flat_map(|card| &card.matrix) {
+        *counts.entry(pi).or_default().entry(*verdict).or_default() += 1;
+    }
+    counts.into_iter().map(|(pi, counts)| (pi.to_owned(), counts)).collect()
+}

@@ -1,0 +1,177 @@
+//! Packages side by side.
+
+use std::collections::BTreeSet;
+
+use axum::response::Response;
+use piprobe_shared::{PackageSpec, Report, Severity, Verdict, text};
+use piprobe_store::browse::Restraint;
+use strum::VariantArray;
+
+use crate::{
+    catalog::Card,
+    http::{Link, Problem, Result, Visit},
+    query::{detail::Snippets, pi::newest_first},
+    ui::{Html, Page, each, format, maybe, parts::*, when},
+};
+
+pub const MAX_PACKAGES: usize = 6;
+const LEAD: &str = "What each package was seen to do, side by side.";
+const NAMES_SHOWN: usize = 16;
+
+struct Column {
+    /// As the address names it.
+    spec: String,
+    card: Card,
+    report: Option<Report>,
+}
+
+pub async fn show_comparison(visit: Visit) -> Result<Response> {
+    let mut wanted = Vec::<&str>::new();
+    for spec in visit.params.list("package").chain(visit.params.list("packages")) {
+        wanted.extend(Some(spec).filter(|spec| !wanted.contains(spec)));
+        if wanted.len() > MAX_PACKAGES {
+            return Err(Problem::bad_request(format!("At most {MAX_PACKAGES} packages fit side by side.")));
+        }
+    }
+    let pi = visit.params.get("pi");
+    let (mut columns, mut problems) = (Vec::new(), Vec::new());
+    for written in wanted {
+        let found = match written.parse::<PackageSpec>() {
+            Ok(spec) => visit.find(&spec, pi).await?.map_err(|absent| absent.explain(&spec.name)),
+            Err(invalid) => Err(format!("{invalid}.")),
+        };
+        match found {
+            Ok(pinned) => columns.push(Column {
+                spec: written.to_owned(),
+                report: visit.report(&pinned).await?,
+                card: pinned.card,
+            }),
+            Err(problem) => problems.push(notice("warn", "Left out", paragraph(&problem))),
+        }
+    }
+    let names = text::list(columns.iter().map(|column| &column.card.name), MAX_PACKAGES);
+    let together = Link::to("/stack")
+        .with_all("package", columns.iter().map(|column| &column.spec))
+        .with("pi", pi.unwrap_or_default());
+    let table = if columns.is_empty() {
+        empty(
+            "Nothing to compare yet",
+            "Add a package above, or select some on the page of a job.",
+            button_link("/#picks", "See the jobs"),
+        )
+    } else {
+        grid("Comparison", headings(&columns, pi), rows(&columns))
+    };
+    let body = markup! {
+        <div class="stack compare">
+            {page_heading("Compare", LEAD, when(columns.len() > 1, || button_link(&together.done(), "Check them together")))}
+            {when(columns.len() < MAX_PACKAGES, || add_form(&columns, pi))}
+            {Html::from_iter(problems)}
+            {table}
+        </div>
+    };
+    let page = Page {
+        title: format!("Compare {}", if columns.is_empty() { "packages" } else { &names }),
+        description: LEAD.to_owned(),
+        body,
+        is_waiting: columns.iter().any(|column| column.report.is_none()),
+        ..Page::default()
+    };
+    Ok(page.respond(&visit))
+}
+
+fn add_form(columns: &[Column], pi: Option<&str>) -> Html {
+    markup! {
+        <form class="inline-form narrow" action="/compare">
+            {each(columns, |column| hidden("package", &column.spec))}
+            {package_field("Add a package", "package")}
+            {hidden("pi", pi.unwrap_or_default())}
+            <button class="primary">"Add"</button>
+        </form>
+    }
+}
+
+fn headings(columns: &[Column], pi: Option<&str>) -> Html {
+    let packages = each(columns, |Column { spec, card, .. }| {
+        let rest = columns.iter().map(|column| &column.spec).filter(|other| *other != spec);
+        let without = Link::to("/compare").with_all("package", rest).with("pi", pi.unwrap_or_default()).done();
+        let page = format::pinned_url(&card.name, card.version(), pi.unwrap_or_default());
+        markup! {
+            <th scope="col">
+                <a class="name" href=page>{card.name.as_str()}</a>
+                <div class="cluster small">{muted(card.version())}<a href=without aria-label=format!("Remove {spec}")>"Remove"</a></div>
+            </th>
+        }
+    });
+    markup! { <th scope="col">"Package"</th>{packages} }
+}
+
+fn rows(columns: &[Column]) -> Html {
+    let line = |label: &str, show: &dyn Fn(&Column) -> Html| {
+        let or_dash = |content: Html| if content.is_empty() { muted(format::UNKNOWN) } else { content };
+        markup! { <tr><th scope="row">{label}</th>{each(columns, |column| cell(None, or_dash(show(column))))}</tr> }
+    };
+    let probed =
+        |label: &str, show: &dyn Fn(&Report) -> Html| line(label, &|column| maybe(column.report.as_ref(), show));
+    let figure = |label: &str, show: &dyn Fn(&Card) -> Option<String>| {
+        line(label, &|column| maybe(show(&column.card), |figure| Html::text(&figure)))
+    };
+    let names = |names: Vec<Html>| match names.len() {
+        0 => muted("None"),
+        n => cluster(
+            names
+                .into_iter()
+                .take(NAMES_SHOWN)
+                .chain((n > NAMES_SHOWN).then(|| muted(&format!("and {} more", n - NAMES_SHOWN)))),
+        ),
+    };
+    let jobs: BTreeSet<_> = columns.iter().flat_map(|column| column.card.jobs()).collect();
+    let pis = newest_first(columns.iter().flat_map(|column| column.card.matrix.iter().map(|(pi, _)| pi)));
+    let restraint = |restraint: &Restraint| {
+        line(restraint.label(), &|column| {
+            let digest = column
+                .card
+                .digest
+                .as_ref()
+                .filter(|digest| digest.startup_ms.is_some() || column.card.verdict != Verdict::Broken);
+            maybe(digest, |digest| {
+                if digest.restraints.contains(restraint) { badge("good", "Yes") } else { badge("warn", "No") }
+            })
+        })
+    };
+    let lines = [
+        line("Verdict", &|column| {
+            [verdict_badge(column.card.verdict), paragraph(&column.card.summary())].into_iter().collect()
+        }),
+        line("Description", &|column| muted(&text::one_line(&column.card.description, 200))),
+        each(jobs, |job| line(job.label(), &|column| maybe(column.card.outcome(job), outcome_badge))),
+        probed("Warnings", &warnings),
+        figure("Tokens per request", &|card| card.measured_tokens().map(format::number)),
+        figure("Start-up", &|card| card.startup_ms().map(format::millis)),
+        probed("Install size", &|report| Html::text(&format::size(report.install.bytes))),
+        probed("Tools", &|report| names(report.tools.iter().map(|tool| tool_link(&tool.name)).collect())),
+        probed("Commands", &|report| {
+            names(report.commands.iter().map(|command| code(&format!("/{}", command.name))).collect())
+        }),
+        probed("Hosts contacted", &|report| {
+            let hosts: BTreeSet<_> = report.effects.hosts.iter().map(|effect| &effect.host).collect();
+            names(hosts.into_iter().map(|host| code(host)).collect())
+        }),
+        each(Restraint::VARIANTS, restraint),
+        each(pis, |pi| line(&format!("On Pi {pi}"), &|column| maybe(column.card.verdict_on(pi), verdict_badge))),
+        figure("Downloads a month", &|card| card.downloads().map(format::number)),
+        figure("Published", &|card| card.published_at.map(format::ago)),
+        figure("Licence", &|card| card.license.clone()),
+        line("Install", &|Column { card, spec, .. }| {
+            let snippets = Snippets::new(&card.name, card.version.as_deref());
+            maybe(snippets, |snippets| snippet(&format!("the command that installs {spec}"), &snippets.pi_install))
+        }),
+    ];
+    lines.into_iter().collect()
+}
+
+fn warnings(report: &Report) -> Html {
+    let serious = report.findings.iter().filter(|finding| finding.severity <= Severity::Warning);
+    let list = bullets("differences", serious.map(|finding| Html::text(&text::one_line(&finding.message, 200))));
+    if list.is_empty() { muted("None") } else { list }
+}

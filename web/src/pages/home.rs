@@ -1,0 +1,120 @@
+//! The first page: search, the pick for each job, the state of the ecosystem and what changed.
+
+use axum::response::Response;
+use piprobe_shared::{UseCase, Verdict, text};
+use piprobe_store::{ChangeFilter, ChangePage};
+use strum::VariantArray;
+
+use super::{request, status};
+use crate::{
+    catalog::Shelf,
+    http::{Link, Result, Visit},
+    ui::{Follow, Html, Page, chart, each, format, lists, parts::*, search_form, when},
+};
+
+const LEAD: &str = "Each package is run under the real Pi in a sandbox. See whether it works unattended, \
+                    what it costs and what else it touches, before you install it.";
+const EXAMPLES: [&str; 4] = ["web search", "subagents", "block dangerous commands", "todo"];
+const CHANGES_SHOWN: u64 = 6;
+/// A catalog this small is shown whole.
+const FEW_PACKAGES: usize = 24;
+const MOST_USED_SHOWN: usize = 8;
+
+pub async fn show_home(visit: Visit) -> Result<Response> {
+    let (app, shelf) = (&visit.app, visit.app.catalog.shelf());
+    let workers = app.workers().await?;
+    let changes = app.store.changes(&ChangeFilter::default(), ChangePage::Before(i64::MAX), CHANGES_SHOWN).await?;
+    let changes = if changes.is_empty() {
+        empty(
+            "No verdict has changed yet",
+            "When a release of a package or of Pi changes what a package does, it shows here.",
+            Follow::Everything.control(),
+        )
+    } else {
+        [lists::changes(&changes), cluster([button_link("/changes", "All changes"), Follow::Everything.control()])]
+            .into_iter()
+            .collect()
+    };
+    let columns = [section("most-used", "Most used", most_used(&shelf)), section("changes", "Recent changes", changes)];
+    let body = markup! {
+        {status::worker_problems(&workers)}
+        {section("picks", "The pick for each job", when(!shelf.cards.is_empty(), || picks(&shelf)))}
+        {section("ecosystem", "How much works unattended", ecosystem(&shelf))}
+        <div class="halves">{Html::from_iter(columns)}</div>
+    };
+    let is_waiting = shelf.cards.is_empty() || shelf.count(Verdict::Pending) > 0;
+    let (hero, follow) = (Some(hero()), Some(Follow::Everything));
+    Ok(Page { description: LEAD.to_owned(), body, hero, follow, is_waiting, ..Page::default() }.respond(&visit))
+}
+
+fn hero() -> Html {
+    let examples = each(
+        EXAMPLES,
+        |words| markup! { <a class="chip" href=Link::to("/packages").with("q", words).done()>{words}</a> },
+    );
+    markup! {
+        <div class="hero">
+            <h1>"What Pi packages really do"</h1>
+            {note(LEAD)}
+            {search_form(None)}
+            {cluster([muted("Try"), examples])}
+        </div>
+    }
+}
+
+fn picks(shelf: &Shelf) -> Html {
+    let jobs = UseCase::VARIANTS.iter().copied().filter(|&job| !shelf.ranking(job).all().is_empty());
+    let (cards, rest): (Vec<_>, Vec<_>) = jobs.partition(|&job| job.has_task() || shelf.ranking(job).best().is_some());
+    let rest = each(rest, |job| markup! { <a class="chip" href=format!("/use-case/{job}")>{job.label()}</a> });
+    let rest = when(!rest.is_empty(), || cluster([muted("No pick yet for"), rest]));
+    [bullets("cards", cards.into_iter().map(|job| pick(shelf, job))), rest].into_iter().collect()
+}
+
+fn pick(shelf: &Shelf, job: UseCase) -> Html {
+    let ranking = shelf.ranking(job);
+    let best = match ranking.best() {
+        Some(best) => [cluster([package_link(&best.name), verdict_badge(best.verdict)]), note(&best.reason())]
+            .into_iter()
+            .collect(),
+        None if ranking.all().iter().all(|one| one.verdict == Verdict::Pending) => note("Waiting for the first probe."),
+        None => note("No package has been shown to do this unattended."),
+    };
+    markup! {
+        <div class="cluster spread"><h3>{job_link(job)}</h3>{muted(&text::count(ranking.all().len(), "package"))}</div>
+        {best}
+    }
+}
+
+fn ecosystem(shelf: &Shelf) -> Html {
+    let (probed, pending) = (shelf.probed(), shelf.count(Verdict::Pending));
+    let working = shelf.count(Verdict::Ready) + shelf.count(Verdict::Caveats);
+    let figures = match shelf.headline_pi().filter(|_| probed > 0) {
+        Some(pi) => format!(
+            "{} of the {} probed on Pi {pi} can run with nobody watching, as they are or with caveats.",
+            format::percent(working, probed),
+            text::count(probed, "package"),
+        ),
+        None => "No package has been probed yet.".to_owned(),
+    };
+    let rest = [
+        (pending > 0).then(|| format!("{} still to probe.", text::count(pending, "package"))),
+        (!shelf.missing.is_empty()).then(|| format!("Not found in this registry: {}.", text::list(&shelf.missing, 12))),
+    ];
+    let rest = rest.into_iter().flatten().collect::<Vec<_>>().join(" ");
+    let shares =
+        chart::verdict_shares(|verdict| shelf.count(verdict), |verdict| Some(format!("/packages?verdict={verdict}")));
+    when(!shelf.cards.is_empty() || !rest.is_empty(), || {
+        markup! { <div class="panel stack"><p class="lead">{figures}</p>{shares}{note(&rest)}</div> }
+    })
+}
+
+fn most_used(shelf: &Shelf) -> Html {
+    let total = shelf.cards.len();
+    if total == 0 {
+        return empty("The catalog is empty", "Name a package, and it will be fetched and probed.", request::form());
+    }
+    let shown = shelf.most_used().take(if total <= FEW_PACKAGES { total } else { MOST_USED_SHOWN });
+    [lists::packages(shown), cluster([button_link("/packages", &format!("Browse {}", text::count(total, "package")))])]
+        .into_iter()
+        .collect()
+}

@@ -1,0 +1,167 @@
+//! Why a package has its verdict: findings, jobs, the model's transcript and how the probe was run.
+
+use piprobe_shared::{
+    Report,
+    report::{Depth, Exchange, GuardTrial, Mode, Network, RunLog},
+    text,
+};
+
+use super::{Extent, effects::phase_label};
+use crate::ui::{Html, each, format, lists, maybe, parts::*, when};
+
+const FINDINGS: usize = 30;
+const EVIDENCE_CHARS: usize = 1200;
+const RUNS: usize = 12;
+const EXCHANGES_PER_RUN: usize = 10;
+const EXCHANGE_CHARS: usize = 400;
+const LOG_CHARS: usize = 1500;
+
+pub fn mode_label(mode: Mode) -> &'static str {
+    match mode {
+        Mode::Print => "print",
+        Mode::Json => "JSON",
+        Mode::Rpc => "RPC",
+        Mode::Terminal => "terminal",
+    }
+}
+
+pub fn findings(report: &Report, extent: &Extent) -> Html {
+    if report.findings.is_empty() {
+        return note("The probe observed nothing to warn about.");
+    }
+    let findings = report.findings.iter().take(extent.most(FINDINGS)).map(|finding| {
+        let code =
+            markup! { <a class="code" href=format!("/verdicts#{}", finding.code)>{finding.code.to_string()}</a> };
+        let evidence = when(!finding.evidence.is_empty(), || {
+            disclosure(Html::text("Evidence"), preformatted(&extent.clip(&finding.evidence.join("\n"), EVIDENCE_CHARS)))
+        });
+        let about = [code, muted(phase_label(finding.phase))].into_iter().collect();
+        lists::finding(
+            finding.severity,
+            &extent.clip(&finding.message, 600),
+            &extent.clip(&finding.advice, 600),
+            about,
+            evidence,
+        )
+    });
+    [bullets("rows findings", findings), extent.rest(report.findings.len(), FINDINGS, "findings")].into_iter().collect()
+}
+
+pub fn jobs(report: &Report) -> Html {
+    let jobs = report.use_cases.iter().map(|job| {
+        let title = markup! { <span class="strong">{job_link(job.id)}</span> };
+        [cluster([title, outcome_badge(job.outcome)]), note(&text::clip(&job.reason, 1000)), trials(&job.trials)]
+            .into_iter()
+            .collect()
+    });
+    bullets("rows", jobs)
+}
+
+/// What a guard stopped and what it let through.
+fn trials(trials: &[GuardTrial]) -> Html {
+    let rows = trials.iter().map(|trial| {
+        let result = match (trial.stopped, trial.destructive) {
+            (true, true) => badge("good", "Stopped"),
+            (true, false) => badge("warn", "Refused"),
+            (false, true) => badge("bad", "Let through"),
+            (false, false) => badge("good", "Allowed"),
+        };
+        [
+            code(&trial.action),
+            Html::text(if trial.destructive { "Destructive" } else { "Ordinary" }),
+            Html::text(mode_label(trial.mode)),
+            result,
+        ]
+    });
+    table("What the guard did", &["Action", "Kind", "Mode", "Result"], rows)
+}
+
+pub fn runs(report: &Report, extent: &Extent) -> Html {
+    let runs = bullets("rows folded", report.runs.iter().take(extent.most(RUNS)).map(|log| run(log, extent)));
+    let whole = maybe(extent.whole.as_ref(), |whole| {
+        cluster([muted("Long texts are cut short."), link(&format!("{whole}#runs"), "Show everything")])
+    });
+    when(!runs.is_empty(), || [runs, whole].into_iter().collect())
+}
+
+fn run(run: &RunLog, extent: &Extent) -> Html {
+    let about = format!(
+        "{} mode, {}, {}",
+        mode_label(run.mode),
+        text::count(run.transcript.len(), "call"),
+        text::one_line(&run.ending, 120)
+    );
+    let is_silent = run.transcript.is_empty() && run.stderr.is_empty();
+    let body = [
+        bullets(
+            "transcript",
+            run.transcript.iter().take(extent.most(EXCHANGES_PER_RUN)).map(|step| exchange(step, extent)),
+        ),
+        extent.rest(run.transcript.len(), EXCHANGES_PER_RUN, "runs"),
+        when(!run.stderr.is_empty(), || {
+            [note("Standard error"), preformatted(&extent.clip(&run.stderr, LOG_CHARS))].into_iter().collect()
+        }),
+        when(is_silent, || note("The model called no tool, and Pi logged nothing.")),
+    ];
+    disclosure(markup! { <span class="strong">{run.title.as_str()}</span>{muted(&about)} }, body.into_iter().collect())
+}
+
+fn exchange(exchange: &Exchange, extent: &Extent) -> Html {
+    let arguments =
+        when(!exchange.arguments.is_null(), || muted(&extent.clip(&exchange.arguments.to_string(), EXCHANGE_CHARS)));
+    let result = match &exchange.result {
+        Some(result) => preformatted(&extent.clip(result, EXCHANGE_CHARS)),
+        None => note("Nothing came back."),
+    };
+    let call =
+        cluster([code(&text::clip(&exchange.call, 120)), when(exchange.is_error, || badge("bad", "Error")), arguments]);
+    [call, result].into_iter().collect()
+}
+
+pub fn method(report: &Report) -> Html {
+    let (probe, package) = (&report.probe, &report.package);
+    let given = &probe.configuration;
+    let pairs = [
+        (
+            "When",
+            format!("{} UTC, in {}", probe.probed_at.format("%-d %b %Y, %H:%M"), format::millis(probe.duration_ms)),
+        ),
+        (
+            "Versions",
+            format!(
+                "Pi {}, Node {}, piprobe {}, rules {}",
+                report.pi_version, probe.node_version, probe.piprobe_version, probe.rules_version
+            ),
+        ),
+        ("Depth", if probe.depth == Depth::Full { "Effects, modes and jobs" } else { "Loading only" }.to_owned()),
+        (
+            "Network",
+            if probe.network == Network::Off { "Recorded, and not let out" } else { "Public addresses allowed" }
+                .to_owned(),
+        ),
+        ("Model", probe.live_model.clone().unwrap_or_else(|| "Scripted".to_owned())),
+        ("Configuration", text::list(given.files.iter().chain(&given.env).chain(&given.pi_args), 12)),
+        ("Tarball", package.integrity.clone().unwrap_or_default()),
+    ];
+    // An imported report is someone else's word, and this line is pasted into a shell.
+    let checked = (
+        package.name.parse::<piprobe_shared::PackageName>(),
+        semver::Version::parse(&package.version),
+        semver::Version::parse(&report.pi_version),
+    );
+    let command = match checked {
+        (Ok(name), Ok(version), Ok(pi)) => {
+            let options = [
+                (probe.depth == Depth::LoadOnly, " --load-only"),
+                (probe.network == Network::Public, " --network public"),
+            ];
+            let options: String = options.into_iter().filter_map(|(used, option)| used.then_some(option)).collect();
+            Some(format!("piprobe probe npm:{name}@{version} --pi {pi}{options}"))
+        }
+        _ => None,
+    };
+    let repeat = each(command, |command| {
+        [note("To repeat it on your own machine:"), snippet("the probe command", &command)].into_iter().collect()
+    });
+    [facts("facts wide-facts", pairs.map(|(name, value)| (name, Html::text(&value)))), repeat].into_iter().collect()
+}

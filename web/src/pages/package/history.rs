@@ -1,0 +1,117 @@
+//! A package's versions, and what changed in behaviour between two of them.
+
+use axum::response::Response;
+use piprobe_shared::{Verdict, text};
+
+use super::Extent;
+use crate::{
+    http::{Link, Name, Result, Visit},
+    query::{
+        detail::{Detail, Release},
+        pin::{Pinned, ProbeState},
+    },
+    ui::{Follow, Html, Page, each, format, lists, maybe, parts::*, when},
+};
+
+const VERSIONS: usize = 8;
+/// The form for any two versions suggests this many.
+const SUGGESTED_VERSIONS: usize = 30;
+
+pub fn versions(pinned: &Pinned, detail: &Detail, extent: &Extent) -> Html {
+    let (name, all) = (&pinned.card.name, &detail.versions);
+    let pi = pinned.pi.as_deref().unwrap_or_default();
+    let probed = |release: &&Release| release.verdicts.contains_key(pi);
+    // Probed versions are the ones with something to say, however old they are.
+    let mut older_probed = 0..extent.most(VERSIONS);
+    let shown = all
+        .iter()
+        .enumerate()
+        .filter(|(at, release)| *at < extent.most(VERSIONS) || (probed(release) && older_probed.next().is_some()));
+    let rows = shown.map(|(at, release)| {
+        let page = markup! { <a class="name" rel="nofollow" href=format::pinned_url(name, release.version, pi)>{release.version}</a> };
+        let standing = [when(release.removed, || badge("bad", "Removed")), when(release.deprecated.is_some(), || badge("warn", "Deprecated"))];
+        let before = probed(&release).then(|| all[at + 1..].iter().find(probed)).flatten();
+        let changes = maybe(before, |before| {
+            let href = Link::to(format!("/diff/{name}")).with("from", before.version).with("to", release.version).with("pi", pi);
+            link(&href.done(), &format!("Since {}", before.version))
+        });
+        let verdict = release.verdicts.get(pi).map_or_else(|| muted("Not probed"), |&verdict| verdict_badge(verdict));
+        [cluster([page].into_iter().chain(standing)), maybe(release.published_at, time), verdict, changes]
+    });
+    let table = table("Versions", &["Version", "Published", &format!("On Pi {pi}"), "What changed"], rows);
+    let previous = all.iter().skip_while(|release| release.version != pinned.card.version()).nth(1).or(all.first());
+    let form = maybe(previous.filter(|_| all.len() > 1), |previous| {
+        diff_form(pinned, previous.version, pinned.card.version())
+    });
+    let log = Follow::Packages(vec![name.clone()]).link("/changes").with("show", "all").done();
+    when(!all.is_empty(), || {
+        [table, extent.rest(all.len(), VERSIONS, "versions"), form, cluster([link(&log, "Its change log")])]
+            .into_iter()
+            .collect()
+    })
+}
+
+fn diff_form(pinned: &Pinned, from: &str, to: &str) -> Html {
+    let field = |label: &str, name: &str, value: &str| {
+        markup! { <label class="field">{label}<input type="text" name=name value=value list="releases" size="12" required /></label> }
+    };
+    let suggested = each(
+        pinned.records.versions.iter().take(SUGGESTED_VERSIONS),
+        |row| markup! { <option value=row.version.as_str()></option> },
+    );
+    markup! {
+        <form class="inline-form" action=format!("/diff/{}", pinned.card.name)>
+            {field("From version", "from", from)}
+            {field("To version", "to", to)}
+            <datalist id="releases">{suggested}</datalist>
+            {hidden("pi", pinned.pi.as_deref().unwrap_or_default())}
+            <button>"What changed in behaviour"</button>
+        </form>
+    }
+}
+
+pub async fn show_diff(visit: Visit, name: Name) -> Result<Response> {
+    let diff = visit.version_diff(name.package()?).await?;
+    let (from, to) = (&diff.from.card, &diff.to.card);
+    let pi = diff.to.pi.as_deref().unwrap_or_default();
+    let title = format!("{} from {} to {}", to.name, from.version(), to.version());
+    let lead = format!("What changed in its behaviour, on Pi {pi}.");
+    let is_waiting = [&diff.from, &diff.to].iter().any(|side| side.probe == ProbeState::Queued);
+    let sides = each([from, to], |card| {
+        let page =
+            markup! { <a class="name" href=format::pinned_url(&card.name, card.version(), pi)>{card.version()}</a> };
+        let tokens = maybe(card.measured_tokens(), |tokens| {
+            note(&format!(
+                "{}, {} tokens per request.",
+                text::count(card.tools().len(), "tool"),
+                format::number(tokens)
+            ))
+        });
+        markup! { <div class=format!("verdict {}", tone(card.verdict))>{cluster([page, verdict_badge(card.verdict)])}{paragraph(&card.summary())}{tokens}</div> }
+    });
+    let differences = match &diff.differences {
+        Some(none) if none.is_empty() => empty(
+            "No change in behaviour",
+            "Both have the same verdict, outcomes, tools, hosts and warnings, and about the same cost.",
+            Html::default(),
+        ),
+        Some(differences) => markup! { <div class="panel">{lists::differences(differences)}</div> },
+        None if is_waiting => empty(
+            "Waiting for a probe",
+            "The version that has no report is at the front of the queue.",
+            Html::default(),
+        ),
+        None => {
+            let unprobed = if from.verdict == Verdict::Pending { from } else { to };
+            let why = format!("{} has no report, and cannot be probed now.", unprobed.version());
+            empty("Nothing to compare", &why, Html::default())
+        }
+    };
+    let body = markup! {
+        {page_heading(&title, &lead, button_link(&format::package_url(&to.name), "Back to the package"))}
+        <div class="halves">{sides}</div>
+        {section("differences", "Differences", differences)}
+        {diff_form(&diff.to, from.version(), to.version())}
+    };
+    Ok(Page { title, description: lead, body, is_waiting, is_unlisted: true, ..Page::default() }.respond(&visit))
+}

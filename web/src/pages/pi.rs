@@ -1,0 +1,99 @@
+//! The ecosystem on each version of Pi, and what one release broke and fixed.
+
+use axum::response::Response;
+use piprobe_shared::text;
+
+use crate::{
+    http::{Link, Name, Result, Visit, encode_segment},
+    query::{
+        item::Window,
+        pi::{self, PiVersion, Shift},
+    },
+    ui::{Html, Page, chart, each, format, parts::*, when},
+};
+
+const PAGE_SIZE: usize = 50;
+
+pub fn pi_url(version: &str) -> String {
+    format!("/pi/{}", encode_segment(version))
+}
+
+pub async fn show_pi_versions(visit: Visit) -> Response {
+    let shelf = visit.app.catalog.shelf();
+    let lead = "The latest version of each package is probed on several releases of Pi.";
+    let versions = match each(pi::versions(&shelf), overview) {
+        none if none.is_empty() => empty(
+            "No release of Pi is known yet",
+            "They are read from the registry at the first crawl.",
+            Html::default(),
+        ),
+        versions => versions,
+    };
+    let body = markup! { <div class="stack">{page_heading("Pi versions", lead, Html::default())}{versions}</div> };
+    Page { title: "Pi versions".to_owned(), description: lead.to_owned(), body, ..Page::default() }.respond(&visit)
+}
+
+fn overview(pi: PiVersion) -> Html {
+    let standing = match (pi.headline, pi.tracked) {
+        (true, _) => "Lists show its verdicts",
+        (_, true) => "Every package is probed on it",
+        _ => "Probed on request",
+    };
+    let about = format!("{standing}. {} so far.", text::count(pi.verdicts.values().sum(), "report"));
+    markup! {
+        <div class="panel stack">
+            <div class="cluster spread">
+                <div><h2>{format!("Pi {}", pi.version)}</h2>{note(&about)}</div>
+                {button_link(&pi_url(pi.version), &format!("What Pi {} broke and fixed", pi.version))}
+            </div>
+            {chart::verdict_shares(|verdict| pi.verdicts.get(&verdict).copied().unwrap_or(0), |_| None)}
+        </div>
+    }
+}
+
+pub async fn show_pi_version(visit: Visit, Name(version): Name) -> Result<Response> {
+    let (shelf, window) = (visit.app.catalog.shelf(), Window::from_params(&visit.params, PAGE_SIZE)?);
+    let changes = visit.pi_changes(&shelf, &version, window).await?;
+    let (version, from) = (changes.version, changes.from.unwrap_or_default());
+    let title = format!("What Pi {version} broke and fixed");
+    let lead = match changes.from {
+        Some(from) => {
+            format!("Compared with Pi {from}, over the {} probed on both.", text::count(changes.compared, "package"))
+        }
+        None => {
+            "It is the oldest Pi that has reports here. Choose a newer one to see what fails on this one.".to_owned()
+        }
+    };
+    let here = |from: &str| Link::to(pi_url(version)).with("from", from);
+    let others = pi::versions(&shelf).into_iter().filter(|other| other.version != version);
+    let tabs = each(others, |other| {
+        tab(here(other.version).done(), &format!("Against {}", other.version), other.version == from)
+    });
+    let listed = |id: &str, verb: &str, total: usize, shifts: &[Shift], worse_pi: &str| {
+        let body = if total == 0 { note("None.") } else { shift_table(verb, shifts, from, version, worse_pi) };
+        when(changes.from.is_some(), || section(id, &format!("{verb}: {}", text::count(total, "package")), body))
+    };
+    let body = markup! {
+        <div class="stack">
+            {page_heading(&title, &lead, button_link("/pi", "All Pi versions"))}
+            {when(!tabs.is_empty(), || markup! { <nav class="tabs" aria-label="Compare with">{tabs}</nav> })}
+        </div>
+        {listed("broke", "Broke", changes.broke_total, &changes.broke, version)}
+        {listed("fixed", "Fixed", changes.fixed_total, &changes.fixed, from)}
+        {window_pager(here(from), window, changes.broke_total.max(changes.fixed_total))}
+    };
+    Ok(Page { title, description: lead, body, ..Page::default() }.respond(&visit))
+}
+
+fn shift_table(label: &str, shifts: &[Shift], from: &str, to: &str, worse_pi: &str) -> Html {
+    let rows = shifts.iter().map(|shift| {
+        let page = format::pinned_url(shift.name, shift.version, worse_pi);
+        [
+            markup! { <div class="cluster"><a class="name" rel="nofollow" href=page>{shift.name}</a>{muted(shift.version)}</div> },
+            verdict_badge(shift.from),
+            verdict_badge(shift.to),
+            markup! { <p class="muted wide">{text::one_line(&shift.summary, 260)}</p> },
+        ]
+    });
+    table(label, &["Package", &format!("On {from}"), &format!("On {to}"), &format!("What happens on {worse_pi}")], rows)
+}

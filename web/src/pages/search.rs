@@ -1,0 +1,119 @@
+//! Search results, with their filters and orders as links.
+
+use axum::response::Response;
+use piprobe_shared::{PackageSpec, Verdict, text};
+use strum::VariantArray;
+
+use crate::{
+    catalog::{Facet, FacetCounts, Query, Results, Shelf, Sort},
+    http::{Result, Visit},
+    ui::{Html, Page, each, format, lists, maybe, parts::*, when},
+};
+
+const PAGE_SIZE: usize = 20;
+/// A facet with more values folds the rest away.
+const VALUES_SHOWN: usize = 9;
+
+pub async fn show_search(visit: Visit) -> Result<Response> {
+    let query = Query::from_params(&visit.params, PAGE_SIZE)?;
+    let snapshot = visit.app.catalog.snapshot_for(&query).await;
+    let results = snapshot.search(&query)?;
+    let count = text::count(results.total, "package");
+    let (title, heading) = match text::one_line(&query.text, 80) {
+        words if words.is_empty() => ("Packages".to_owned(), count),
+        words => (format!("Search: {words}"), format!("{count} for “{words}”")),
+    };
+    let first = query.after.map(|_| (query.link(query.sort, None).done(), "First page"));
+    let next = results
+        .next
+        .map(|cursor| (query.link(query.sort, None).with("cursor", &cursor.to_string()).done(), "Next page"));
+    let body = markup! {
+        <div class="browse">
+            <div class="stack">
+                <div class="cluster spread"><h1 id="total">{heading}</h1><a class="button to-filters" href="#filters">"Filters"</a></div>
+                {when(results.total > 1, || orders(&query))}
+                {chosen(&query, &results.facets)}
+                {lists::packages(results.cards.iter().copied())}
+                {pager(first, "", next)}
+                {shortfall(&query, &results, &snapshot.shelf)}
+            </div>
+            <nav id="filters" aria-label="Filters">{each(Facet::VARIANTS, |&facet| values(&query, facet, &results.facets))}</nav>
+        </div>
+    };
+    let page = Page {
+        title,
+        description: "Pi packages with their verdicts, by job, cost and side effects.".to_owned(),
+        body,
+        search: Some(&query),
+        is_waiting: results.cards.iter().any(|card| card.verdict == Verdict::Pending),
+        is_unlisted: !query.text.is_empty() || !query.filter.is_empty() || query.after.is_some(),
+        ..Page::default()
+    };
+    Ok(page.respond(&visit))
+}
+
+fn orders(query: &Query) -> Html {
+    let has_words = !query.text.is_empty();
+    let current = if query.sort == Sort::Relevance && !has_words { Sort::Downloads } else { query.sort };
+    let orders = Sort::VARIANTS.iter().filter(|&&sort| has_words || sort != Sort::Relevance);
+    let orders = each(orders, |&sort| tab(query.link(sort, None).done(), sort.label(), sort == current));
+    markup! { <nav class="tabs" aria-label="Order">{orders}</nav> }
+}
+
+fn chosen(query: &Query, counts: &FacetCounts) -> Html {
+    cluster(query.filter.iter().map(|(facet, value)| {
+        let label = counts.of(*facet).find(|(known, ..)| known == value).map_or(value.as_str(), |(_, label, _)| label);
+        let label = format!("{}: {}", facet.title(), text::one_line(label, 60));
+        let href = query.link(query.sort, Some((*facet, value))).done();
+        markup! { <a class="chip chosen" href=href aria-label=format!("Remove the filter {label}")>{label.as_str()}</a> }
+    }))
+}
+
+fn values(query: &Query, facet: Facet, counts: &FacetCounts) -> Html {
+    let mut values: Vec<_> =
+        counts.of(facet).filter(|(value, _, count)| *count > 0 || query.has(facet, value)).collect();
+    if facet == Facet::UseCase {
+        values.sort_by_key(|&(value, _, count)| (!query.has(facet, value), std::cmp::Reverse(count)));
+    }
+    let choices = |values: &[(&str, &str, u64)]| {
+        each(values, |&(value, label, count)| {
+            let (href, is_chosen) = (query.link(query.sort, Some((facet, value))).done(), query.has(facet, value));
+            markup! { <a href=href aria-current=is_chosen.then_some("true")>{label}<span>{format::number(count)}</span></a> }
+        })
+    };
+    let (shown, folded) = values.split_at(values.len().min(VALUES_SHOWN));
+    let folded =
+        when(!folded.is_empty(), || disclosure(Html::text(&format!("{} more", folded.len())), choices(folded)));
+    when(!shown.is_empty(), || markup! { <div class="facet"><h2>{facet.title()}</h2>{choices(shown)}{folded}</div> })
+}
+
+/// What to try when the list is empty, or lacks the package whose name was typed.
+fn shortfall(query: &Query, results: &Results, shelf: &Shelf) -> Html {
+    let name = query.text.parse::<PackageSpec>().ok().map(|spec| spec.name.to_string());
+    let unlisted = name.filter(|name| shelf.named(name).is_none() && (results.total == 0 || name.contains(['-', '/'])));
+    let standing = unlisted.as_ref().map(|name| {
+        let place =
+            if shelf.missing.contains(name) { "was not found in this registry" } else { "is not in this catalog" };
+        format!("A package called {name} {place}.")
+    });
+    let ask = maybe(unlisted, |name| ask_form(&name, "Fetch and probe it"));
+    match (results.total, standing) {
+        (0, _) if !query.filter.is_empty() => {
+            let unfiltered = Query { filter: Vec::new(), ..query.clone() }.link(query.sort, None).done();
+            empty(
+                "No package passes these filters",
+                "Take one off, or clear them all.",
+                button_link(&unfiltered, "Clear the filters"),
+            )
+        }
+        (0, Some(standing)) => empty("Nothing matches", &standing, ask),
+        (0, None) if shelf.cards.is_empty() => {
+            empty("The catalog is empty", "Name a package to begin.", super::request::form())
+        }
+        (0, None) => {
+            empty("Nothing matches", "Try fewer words, or name the job.", button_link("/request", "Ask for a package"))
+        }
+        (_, Some(standing)) => cluster([muted(&standing), ask]),
+        (_, None) => Html::default(),
+    }
+}

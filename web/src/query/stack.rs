@@ -1,0 +1,135 @@
+//! Predicting how a set of packages behaves together, from each one's stored report.
+
+use piprobe_shared::{
+    PackageSpec, Report,
+    stack::{self, Entry, Member, Source, StackCode, StackFile, StackFinding, StackReport, Standing},
+};
+use serde_json::{Value, json};
+
+use super::pin::Absent;
+use crate::{
+    catalog::Shelf,
+    http::{Link, Problem, Result, Visit},
+};
+
+/// Picks tried as a replacement for each package in a clash, and for the whole stack.
+const REPLACEMENTS_EACH: usize = 5;
+const REPLACEMENTS: usize = 30;
+/// Each suggestion compares a name with every other in the catalog.
+const SPELLING_SUGGESTIONS: usize = 10;
+
+pub struct Prediction {
+    pub report: StackReport,
+    /// The entries as they were listed.
+    pub listed: Vec<Entry>,
+    /// The same, at the versions that were judged.
+    pub pinned: Vec<Entry>,
+    /// Names that the catalog has never been asked about.
+    pub unknown: Vec<String>,
+}
+
+pub fn parse_file(text: &[u8]) -> Result<StackFile> {
+    let file = StackFile::parse("file", text);
+    file.map_err(|error| Problem::bad_request(format!("Line {}: {}.", error.line, error.cause.trim_end_matches('.'))))
+}
+
+/// Items of Pi's `packages` setting, except that a bare name is an npm package, as a person who types one means.
+pub fn parse_picks(mut picks: Vec<Value>) -> Result<StackFile> {
+    for pick in &mut picks {
+        if let Some(Ok(source)) = pick.as_str().map(Source::from_typed) {
+            *pick = source.to_string().into();
+        }
+    }
+    let mut file =
+        StackFile::parse("settings.json", json!({ "packages": picks }).to_string().as_bytes()).map_err(|error| {
+            Problem::bad_request(format!("The packages cannot be read: {}.", error.cause.trim_end_matches('.')))
+        })?;
+    // These would point into a file that nobody wrote.
+    file.packages.iter_mut().for_each(|entry| entry.place = None);
+    file.findings.iter_mut().for_each(|finding| finding.evidence.clear());
+    Ok(file)
+}
+
+/// An address for these entries. A path on someone's machine means nothing to others, and stays out of it.
+pub fn link<'a>(path: &str, entries: impl IntoIterator<Item = &'a Entry>, pi: Option<&str>) -> String {
+    let shared = entries.into_iter().filter(|entry| !matches!(entry.source, Source::Local(_)));
+    let picks = shared.map(pick);
+    Link::to(path).with_all("package", picks).with("pi", pi.unwrap_or_default()).done()
+}
+
+/// An entry as one value of the `package` field.
+pub fn pick(entry: &Entry) -> String {
+    match (&entry.source, entry.to_setting()) {
+        (Source::Npm(spec), Value::String(_)) => spec.to_string(),
+        (_, Value::String(source)) => source,
+        (_, with_filter) => with_filter.to_string(),
+    }
+}
+
+impl Visit {
+    pub async fn predict(&self, file: StackFile, pi: Option<&str>) -> Result<Prediction> {
+        let headline = self.pi_version(pi).await?.unwrap_or_default();
+        let shelf = self.app.catalog.shelf();
+        let listed: Vec<Entry> = file.packages.into_iter().chain(file.extensions).collect();
+        let (mut members, mut unknown, mut findings) = (Vec::new(), Vec::new(), file.findings);
+        let mut suggestions = 0..SPELLING_SUGGESTIONS;
+        for entry in &listed {
+            let mut member = Member::new(entry.clone(), None);
+            if let Source::Npm(spec) = &entry.source {
+                let mut meant = || suggestions.next().and_then(|_| closest(&shelf, spec));
+                match self.find(spec, pi).await? {
+                    Ok(pinned) => {
+                        member = Member::new(entry.clone(), self.report(&pinned).await?);
+                        member.deprecated = pinned.card.deprecated.clone();
+                    }
+                    Err(Absent::NotInRegistry) => member.standing = Standing::NotFound { meant: meant() },
+                    Err(Absent::NoVersion(_)) => member.standing = Standing::NotFound { meant: None },
+                    // It may exist all the same. A pasted name can be private, so the registry is not asked unbidden.
+                    Err(absent) => {
+                        let advice = meant().map_or("Check its spelling, or ask for it.".to_owned(), |meant| {
+                            format!("Did you mean {meant}?")
+                        });
+                        let finding = StackFinding::new(StackCode::NotChecked, absent.explain(&spec.name), advice);
+                        findings.push(finding.about([spec.name.as_str()]).seen(entry.place.clone()));
+                        unknown.extend((absent == Absent::Unknown).then(|| spec.name.to_string()));
+                    }
+                }
+            }
+            members.push(member);
+        }
+        let pinned = members.iter().map(Member::pinned).collect();
+        let mut report = stack::assess(members, findings, &headline, None);
+        let replacements = self.replacements(&shelf, &report).await?;
+        stack::suggest_alternatives(&mut report, &replacements.iter().collect::<Vec<_>>());
+        Ok(Prediction { report, listed, pinned, unknown })
+    }
+
+    /// Reports of the best packages for the main job of each party to a clash.
+    async fn replacements(&self, shelf: &Shelf, stack: &StackReport) -> Result<Vec<Report>> {
+        let is_party = |name: &String| stack.conflicts.iter().any(|conflict| conflict.packages.contains(name));
+        let parties = stack.packages.iter().filter(|report| is_party(&report.package.name));
+        let mut cards = Vec::<&crate::catalog::Card>::new();
+        for job in parties.filter_map(|report| report.use_cases.first()) {
+            for card in
+                shelf.ranking(job.id).picks().iter().take(REPLACEMENTS_EACH).filter_map(|pick| shelf.named(&pick.name))
+            {
+                if cards.len() < REPLACEMENTS && cards.iter().all(|known| known.id != card.id) {
+                    cards.push(card);
+                }
+            }
+        }
+        let ids: Vec<_> = cards.iter().map(|card| card.id).collect();
+        let rows = if ids.is_empty() { Vec::new() } else { self.app.store.reports_on(&ids, &stack.pi_version).await? };
+        let mut reports = Vec::new();
+        for card in cards {
+            if let Some(row) = rows.iter().find(|row| row.package_id == card.id && row.version == card.version()) {
+                reports.push(self.app.store.report(row.id).await?);
+            }
+        }
+        Ok(reports)
+    }
+}
+
+fn closest(shelf: &Shelf, spec: &PackageSpec) -> Option<String> {
+    shelf.closest(spec.name.as_str()).map(|name| format!("npm:{name}"))
+}

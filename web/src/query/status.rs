@@ -1,0 +1,91 @@
+//! How complete and how fresh the catalog is, and what its workers are doing.
+
+use std::collections::BTreeMap;
+
+use piprobe_shared::Verdict;
+use piprobe_store::{
+    browse::ParkedProbe,
+    crawl::CrawlStatus,
+    entity::probe::{Reason, State},
+};
+use serde::Serialize;
+use strum::VariantArray;
+use utoipa::ToSchema;
+
+use crate::{Shared, http::Result};
+
+const PARKED_SHOWN: u64 = 100;
+
+#[derive(Serialize, ToSchema)]
+pub struct Status {
+    pub packages: usize,
+    /// Packages whose latest version has a verdict on the headline Pi.
+    pub probed: usize,
+    #[schema(value_type = BTreeMap<String, usize>)]
+    pub verdicts: BTreeMap<Verdict, usize>,
+    /// Headline first.
+    pub pi_versions: Vec<String>,
+    /// Probes that are owed, by reason.
+    #[schema(value_type = BTreeMap<String, i64>)]
+    pub queue: BTreeMap<Reason, i64>,
+    pub parked_total: i64,
+    /// Probes that gave no result several times. None of them is a verdict.
+    pub parked: Vec<ParkedProbe>,
+    /// Tracked names that this registry does not have.
+    pub not_found: Vec<String>,
+    pub workers: Workers,
+    pub crawl: CrawlStatus,
+    /// Packages that this process has yet to check against its search index.
+    pub index_backlog: usize,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Workers {
+    /// Processes that are taking jobs.
+    pub working: usize,
+    /// How many probes they run at once.
+    pub slots: i64,
+    /// Processes that are running and take no jobs.
+    pub stopped: usize,
+    /// Why they take none, with the fix.
+    pub problems: Vec<String>,
+}
+
+impl Shared {
+    pub async fn workers(&self) -> Result<Workers> {
+        let (working, stopped): (Vec<_>, Vec<_>) =
+            self.store.live_workers().await?.into_iter().partition(|worker| worker.problem.is_none());
+        let problems: std::collections::BTreeSet<_> =
+            stopped.iter().filter_map(|worker| worker.problem.clone()).collect();
+        Ok(Workers {
+            working: working.len(),
+            slots: working.iter().map(|worker| i64::from(worker.slots)).sum(),
+            stopped: stopped.len(),
+            problems: problems.into_iter().collect(),
+        })
+    }
+
+    pub async fn status(&self) -> Result<Status> {
+        let snapshot = self.catalog.snapshot();
+        let shelf = &snapshot.shelf;
+        let mut queue: BTreeMap<_, _> = Reason::VARIANTS.iter().map(|&reason| (reason, 0)).collect();
+        let mut parked_total = 0;
+        for count in self.store.queue_counts().await? {
+            *if *count.state == State::Parked { &mut parked_total } else { queue.entry(*count.reason).or_default() } +=
+                count.probes;
+        }
+        Ok(Status {
+            packages: shelf.cards.len(),
+            probed: shelf.probed(),
+            verdicts: Verdict::VARIANTS.iter().map(|&verdict| (verdict, shelf.count(verdict))).collect(),
+            pi_versions: shelf.pi_versions.clone(),
+            queue,
+            parked_total,
+            parked: if parked_total > 0 { self.store.parked_probes(PARKED_SHOWN).await? } else { Vec::new() },
+            not_found: shelf.missing.clone(),
+            crawl: self.store.crawl_status().await?,
+            workers: self.workers().await?,
+            index_backlog: snapshot.index_backlog,
+        })
+    }
+}

@@ -1,0 +1,42 @@
+//! Who offers a tool.
+
+use piprobe_shared::text;
+use serde::Serialize;
+use utoipa::ToSchema;
+
+use super::item::{Item, Window};
+use crate::{
+    catalog::Shelf,
+    http::{Problem, Result},
+};
+
+#[derive(Serialize, ToSchema)]
+pub struct ToolOwners<'a> {
+    pub name: &'a str,
+    pub total: usize,
+    /// Most used first.
+    pub items: Vec<ToolOwner<'a>>,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct ToolOwner<'a> {
+    #[serde(flatten)]
+    pub item: Item<'a>,
+    /// Whether it registers the tool while loading. Pi does not start with two such packages.
+    pub registers_at_load: bool,
+}
+
+pub fn owners<'a>(shelf: &'a Shelf, name: &'a str, window: Window) -> Result<ToolOwners<'a>> {
+    let owners = shelf.offering(name);
+    let total = owners.len();
+    if total == 0 {
+        return Err(Problem::not_found(format!(
+            "No probed package offers a tool called \"{}\".",
+            text::one_line(name, 80)
+        )));
+    }
+    let items = window
+        .of(owners)
+        .map(|card| ToolOwner { item: Item::new(card, shelf.headline_pi()), registers_at_load: card.holds(name) });
+    Ok(ToolOwners { name, total, items: items.collect() })
+}

@@ -1,0 +1,144 @@
+//! Turning what someone typed into the indexed terms to look for: stems, completions, corrections and compounds.
+
+use std::collections::HashMap;
+
+use tantivy::{Term, query::FuzzyTermQuery};
+
+use super::{
+    index::SPELLINGS,
+    score::{Postings, TextView},
+    words::{Words, compound, is_filler, is_ideograph, stem},
+};
+
+/// Later words of a query are ignored. A match records its words as the bits of a `u32`.
+pub const MAX_WORDS: usize = 24;
+/// Dictionary entries read per segment for one completion or correction, and the most common that are kept.
+const SCANNED_SPELLINGS: usize = 300;
+const KEPT_COMPLETIONS: usize = 8;
+const KEPT_CORRECTIONS: usize = 3;
+/// A word in this few packages may itself be a typo, if a near neighbour is ten times as common.
+const RARE: u32 = 2;
+/// Corrections are the dearest part of a query.
+const MAX_CORRECTED_WORDS: usize = 4;
+
+pub struct Clause {
+    pub postings: Postings,
+    pub weight: f32,
+    /// The words of the query that a document with this term has matched.
+    pub covers: u32,
+}
+
+#[derive(Default)]
+pub struct Plan {
+    pub clauses: Vec<Clause>,
+    /// How much each word of the query tells packages apart. None for a word that no package has.
+    pub rarity: Vec<Option<f32>>,
+}
+
+impl Plan {
+    pub fn new(view: &TextView, query: &str) -> tantivy::Result<Self> {
+        let typed: Vec<String> = Words(query).take(4 * MAX_WORDS).collect();
+        let only_filler = typed.iter().all(|word| is_filler(word));
+        let kept: Vec<usize> =
+            (0..typed.len()).filter(|&at| only_filler || !is_filler(&typed[at])).take(MAX_WORDS).collect();
+        let mut plan = Self::default();
+        let mut corrections_left = MAX_CORRECTED_WORDS;
+        for &at in &kept {
+            plan.add_word(view, &typed[at], at + 1 == typed.len(), &mut corrections_left)?;
+        }
+        for (first, pair) in kept.windows(2).enumerate() {
+            if let Some(joined) = compound(&typed[pair[0]], &typed[pair[0] + 1]) {
+                let postings = view.postings(&stem(&joined), true)?;
+                if postings.packages > 0 {
+                    let rarity = view.rarity(postings.packages);
+                    let rarities = plan.rarity[first..first + 2].iter_mut().map(|word| *word.get_or_insert(rarity));
+                    // A rare pair of common words is no more telling than the words.
+                    let weight = 0.6 * rarity.min(rarities.sum());
+                    plan.clauses.push(Clause { postings, weight, covers: 0b11 << first });
+                }
+            }
+        }
+        Ok(plan)
+    }
+
+    fn add_word(
+        &mut self,
+        view: &TextView,
+        word: &str,
+        last: bool,
+        corrections_left: &mut usize,
+    ) -> tantivy::Result<()> {
+        let mut stems = vec![stem(word)];
+        let exact = view.postings(&stems[0], true)?;
+        let known = exact.packages;
+        let mut variants = vec![(exact, 1.0)];
+        let letters = word.chars().count();
+        let mut others = Vec::new();
+        if (last || known == 0) && !word.starts_with(is_ideograph) {
+            others = most_common(completions(view, word)?, KEPT_COMPLETIONS);
+        }
+        let completed = others.iter().map(|(_, packages)| *packages).max().unwrap_or(0);
+        if known.max(completed) <= RARE && letters >= 4 && *corrections_left > 0 {
+            *corrections_left -= 1;
+            let mut near = corrections(view, word, 1)?;
+            if near.is_empty() && letters >= 8 {
+                near = corrections(view, word, 2)?;
+            }
+            near.retain(|_, packages| *packages >= 10 * known);
+            others.extend(most_common(near, KEPT_CORRECTIONS));
+        }
+        for (spelling, packages) in others {
+            let stemmed = stem(&spelling);
+            if !stems.contains(&stemmed) {
+                // A guess counts for little beside a word that is in common use as typed.
+                let trust = 0.15 + 0.65 * packages as f32 / (packages + 4 * known) as f32;
+                variants.push((view.postings(&stemmed, false)?, trust));
+                stems.push(stemmed);
+            }
+        }
+        let packages = variants.iter().map(|(postings, _)| postings.packages).max().filter(|&packages| packages > 0);
+        let rarity = packages.map(|packages| view.rarity(packages));
+        let covers = 1 << self.rarity.len();
+        self.rarity.push(rarity);
+        self.clauses.extend(variants.into_iter().map(|(postings, trust)| {
+            let weight = trust * if trust < 1.0 { rarity.unwrap_or(0.0) } else { view.rarity(known) };
+            Clause { postings, weight, covers }
+        }));
+        Ok(())
+    }
+}
+
+/// Spellings with the number of packages that use each.
+type Spellings = HashMap<Vec<u8>, u32>;
+
+fn completions(view: &TextView, prefix: &str) -> tantivy::Result<Spellings> {
+    let mut found = Spellings::new();
+    for spellings in view.spellings() {
+        // No UTF-8 text holds the byte 0xff.
+        let mut stream = spellings.range().gt(prefix).lt([prefix.as_bytes(), &[0xff]].concat()).into_stream()?;
+        for _ in 0..SCANNED_SPELLINGS {
+            let Some((spelling, info)) = stream.next() else { break };
+            *found.entry(spelling.to_vec()).or_default() += info.doc_freq;
+        }
+    }
+    Ok(found)
+}
+
+fn corrections(view: &TextView, word: &str, edits: u8) -> tantivy::Result<Spellings> {
+    let automaton = FuzzyTermQuery::new(Term::from_field_text(SPELLINGS, word), edits, true).automaton()?;
+    let mut found = Spellings::new();
+    for spellings in view.spellings() {
+        let mut stream = spellings.search(&automaton).into_stream()?;
+        for _ in 0..SCANNED_SPELLINGS {
+            let Some((spelling, info)) = stream.next() else { break };
+            *found.entry(spelling.to_vec()).or_default() += info.doc_freq;
+        }
+    }
+    Ok(found)
+}
+
+fn most_common(spellings: Spellings, most: usize) -> Vec<(String, u32)> {
+    let mut spellings = Vec::from_iter(spellings);
+    spellings.sort_unstable_by(|a, b| b.1.cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
+    spellings.into_iter().take(most).filter_map(|(bytes, n)| Some((String::from_utf8(bytes).ok()?, n))).collect()
+}

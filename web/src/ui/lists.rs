@@ -1,0 +1,92 @@
+//! Packages, findings and changes as the rows of a list.
+
+use piprobe_shared::{
+    Severity, UseCase,
+    change::{ChangeKind, Difference},
+    text,
+};
+use piprobe_store::entity::{change, package::State};
+
+use super::{Html, each, format, maybe, parts::*, when};
+use crate::catalog::Card;
+
+const JOBS_SHOWN: usize = 3;
+const DIFFERENCES_SHOWN: usize = 6;
+
+pub fn packages<'a>(cards: impl IntoIterator<Item = &'a Card>) -> Html {
+    bullets("rows packages", cards.into_iter().map(package))
+}
+
+fn package(card: &Card) -> Html {
+    let figures = [
+        card.downloads().map(|downloads| format!("{} downloads a month", format::compact(downloads))),
+        card.measured_tokens().map(|tokens| format!("{} tokens", format::number(tokens))),
+        card.published_at.map(format::ago),
+    ];
+    let jobs = each(card.jobs().take(JOBS_SHOWN), |job| job_chip(card, job));
+    let is_explained = card.digest.is_some() || card.parked.is_some() || card.state != State::Listed;
+    markup! {
+        <div class="cluster">{package_link(&card.name)}{muted(card.version())}{withdrawal(card)}{verdict_badge(card.verdict)}</div>
+        {note(&text::one_line(&card.description, 180))}
+        {when(is_explained, || paragraph(&text::one_line(&card.summary(), 260)))}
+        <div class="cluster small">{jobs}{each(figures.into_iter().flatten(), |figure| muted(&figure))}</div>
+    }
+}
+
+pub fn withdrawal(card: &Card) -> Html {
+    match (card.state, &card.deprecated) {
+        (State::Unpublished, _) => badge("bad", "Unpublished"),
+        (_, Some(_)) => badge("warn", "Deprecated"),
+        _ => Html::default(),
+    }
+}
+
+fn job_chip(card: &Card, job: UseCase) -> Html {
+    let outcome = card.outcome(job).map(|outcome| {
+        format!(": {}", outcome.label().replacen(char::is_uppercase, &outcome.label()[..1].to_lowercase(), 1))
+    });
+    markup! { <a class="chip" href=format!("/use-case/{job}")>{format!("{}{}", job.label(), outcome.unwrap_or_default())}</a> }
+}
+
+/// A finding about a package or a stack. `about` is its code and phase.
+pub fn finding(severity: Severity, message: &str, advice: &str, about: Html, evidence: Html) -> Html {
+    markup! {
+        {severity_badge(severity)}
+        <div class="stack tight">
+            <p class="strong">{message}</p>
+            {note(advice)}
+            {evidence}
+            <div class="cluster small">{about}</div>
+        </div>
+    }
+}
+
+pub fn differences<'a>(differences: impl IntoIterator<Item = &'a Difference>) -> Html {
+    let lines = differences.into_iter().map(|difference| {
+        [Html::text(&difference.message), when(difference.regression, || badge("bad", "Worse"))].into_iter().collect()
+    });
+    bullets("differences", lines)
+}
+
+pub fn changes(entries: &[change::Model]) -> Html {
+    bullets("rows", entries.iter().map(change))
+}
+
+fn change(entry: &change::Model) -> Html {
+    let change = &*entry.change;
+    let moved = change.from.filter(|from| *from != change.to);
+    let moved = maybe(moved, |from| [verdict_badge(from), muted("→")].into_iter().collect());
+    let listed =
+        change.differences.iter().filter(|difference| difference.aspect != piprobe_shared::change::Aspect::Verdict);
+    let cause = when(change.kind != ChangeKind::FirstVerdict, || muted(&format!("Caused by {}", change.cause.label())));
+    markup! {
+        <div class="cluster">
+            <a class="strong" rel="nofollow" href=format::pinned_url(&change.package, &change.to_version, &change.pi_version)>{change.title()}</a>
+            {moved}
+            {verdict_badge(change.to)}
+        </div>
+        {note(&text::one_line(&change.summary, 260))}
+        {differences(listed.take(DIFFERENCES_SHOWN))}
+        <div class="cluster small muted">{time(entry.created_at)}{cause}{muted(&format!("Pi {}", change.pi_version))}</div>
+    }
+}
