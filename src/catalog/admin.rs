@@ -42,7 +42,7 @@ impl Reprobe {
         let count = if self.all { write.owe_all(Reason::Reprobe).await? } else { wanted.len() };
         write.commit().await?;
         println!("Queued {} on Pi {}", text::count(count, "package"), text::list(&matrix, 10));
-        Ok(())
+        store.close().await
     }
 }
 
@@ -59,7 +59,7 @@ impl Rejudge {
         let store = self.database.open_existing().await?;
         let count = queue::rejudge(&store, &find_ids(&store, &self.packages).await?).await?;
         println!("Re-judged {}", text::count(count, "report"));
-        Ok(())
+        store.close().await
     }
 }
 
@@ -81,7 +81,7 @@ impl Hide {
             store.set_hidden(id, !self.undo).await?;
             println!("{name} is {}", if self.undo { "shown" } else { "hidden" });
         }
-        Ok(())
+        store.close().await
     }
 }
 
@@ -99,7 +99,7 @@ impl GrantWorker {
         Jobs::open(&store).await?;
         store.grant_worker(&self.role).await?;
         println!("{} can now take probe jobs and hand back observations", text::printable(&self.role));
-        Ok(())
+        store.close().await
     }
 }
 

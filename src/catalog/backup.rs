@@ -30,8 +30,9 @@ pub struct Restore {
 
 impl Restore {
     pub async fn run(self) -> anyhow::Result<()> {
-        self.database.open().await?.restore(&self.file, &self.database.data_dir()?).await?;
+        let store = self.database.open().await?;
+        store.restore(&self.file, &self.database.data_dir()?).await?;
         println!("Restored {}", self.file.display());
-        Ok(())
+        store.close().await
     }
 }

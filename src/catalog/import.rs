@@ -51,7 +51,7 @@ impl Import {
         ensure!(lines > 0, "{name} holds no packages");
         let (packages, reports) = (text::count(total.packages, "package"), text::count(total.reports, "report"));
         println!("Read {}: {packages} and {reports} were new", text::count(lines, "line"));
-        Ok(())
+        store.close().await
     }
 }
 

@@ -41,9 +41,9 @@ impl WorkerCommand {
         if !settings.pi_versions.is_empty() && store.may_write().await? {
             store.choose_pi_versions(&settings.pi_versions).await?;
         }
-        let probing = self.probing.prepare(store, prober, stop).await?;
+        let probing = self.probing.prepare(store.clone(), prober, stop).await?;
         probing.await;
-        Ok(())
+        store.close().await
     }
 }
 

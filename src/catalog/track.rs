@@ -66,7 +66,7 @@ impl Add {
                 }
             }
         }
-        Ok(code)
+        store.close().await.map(|()| code)
     }
 }
 
@@ -123,7 +123,7 @@ impl Crawl {
         let owed =
             probe::Entity::find().filter(probe::Column::State.ne(Word(probe::State::Parked))).count(store.db()).await?;
         println!("{} queued.", text::count(owed.try_into()?, "probe"));
-        Ok(ExitCode::SUCCESS)
+        store.close().await.map(|()| ExitCode::SUCCESS)
     }
 }
 

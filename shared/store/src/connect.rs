@@ -1,6 +1,8 @@
 //! Opening the database and bringing its tables up to date.
 
 use std::{
+    fs::Permissions,
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
@@ -16,6 +18,7 @@ use sea_orm::{
 const POOL_SIZE: u32 = 8;
 /// How long a statement waits for a connection, or for another process to finish writing.
 const PATIENCE: Duration = Duration::from_secs(30);
+const CLOSING: Duration = Duration::from_secs(2);
 /// The write-ahead log is cut back to this size after a burst of writes.
 const WAL_BYTES: u64 = 64 << 20;
 /// Any number that no other user of the database locks.
@@ -48,9 +51,14 @@ impl Store {
         store.migrate().await
     }
 
-    /// Waits for the connections to close, which leaves a SQLite database in one file.
+    /// Leaves a SQLite catalog that nobody else is using whole in its one file, for those who copy it.
     pub async fn close(self) -> anyhow::Result<()> {
-        Ok(self.db.close().await?)
+        if !self.is_postgres() {
+            self.db.execute_unprepared("PRAGMA wal_checkpoint(PASSIVE)").await?;
+        }
+        // A connection to a server that has gone away may never close.
+        tokio::time::timeout(CLOSING, self.db.close()).await.unwrap_or(Ok(()))?;
+        Ok(())
     }
 
     /// For reading. Changes to packages, reports and the change log go through [`Store::write`].
@@ -99,7 +107,11 @@ impl Store {
 
     async fn migrate(self) -> anyhow::Result<Self> {
         let outdated = self.is_outdated().await?;
-        if !self.is_postgres() {
+        if let Some(file) = self.sqlite_file() {
+            // A new database will hold subscribers' addresses. SQLite gives its other files the same mode.
+            if std::fs::metadata(&file)?.len() == 0 {
+                std::fs::set_permissions(&file, Permissions::from_mode(0o600))?;
+            }
             self.db.execute_unprepared("PRAGMA journal_mode = WAL").await?;
         }
         if outdated {
