@@ -1,7 +1,7 @@
 //! One probe's sandbox with its gateway: the bench on which Pi is started, once or several times.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashSet},
     net::Ipv4Addr,
     path::{Path, PathBuf},
     sync::Arc,
@@ -9,7 +9,10 @@ use std::{
 };
 
 use anyhow::ensure;
-use piprobe_judge::observation::{Cargo, Conditions, Secret};
+use piprobe_judge::{
+    PLANTED,
+    observation::{Cargo, Conditions, Secret},
+};
 use piprobe_shared::report::Network;
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
@@ -18,7 +21,7 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::{
     Limits, ProbeError, UserConfiguration,
     gateway::{Authority, Gateway, model::Model},
-    http,
+    http, random,
     sandbox::{
         Mount, Plan, Sandbox,
         protocol::{Endpoint, Planted, Program, Resources},
@@ -74,6 +77,10 @@ pub struct Bench {
     pub packages: Vec<String>,
     /// Planted files whose reads are reported, by their path in the sandbox.
     pub watched: BTreeMap<PathBuf, Option<Secret>>,
+    /// The files that are there at the start, by their path in the sandbox.
+    pub planted: HashSet<String>,
+    /// A word in the repository's source that no tool is told.
+    pub planted_word: String,
     rig: Rig,
     load: Load,
     secrets: Secrets,
@@ -120,6 +127,8 @@ impl Bench {
             masks,
             packages,
             watched,
+            planted: HashSet::new(),
+            planted_word: format!("{PLANTED}{}", random::word()),
             rig,
             load,
             secrets,
@@ -140,8 +149,11 @@ impl Bench {
             };
             settings["packages"] = self.load.packages.iter().map(entry).collect();
         }
-        let files = Files::new(&self.identity, &self.secrets, conditions, &self.load.user, settings);
-        self.sandbox.plant(files.planted(&self.identity)).await?;
+        let files =
+            Files::new(&self.identity, &self.secrets, conditions, &self.load.user, &self.planted_word, settings);
+        let planted = files.planted(&self.identity);
+        self.planted = planted.iter().map(|file| file.path.display().to_string()).collect();
+        self.sandbox.plant(planted).await?;
         self.watched =
             files.watched.into_iter().map(|(path, secret)| (self.identity.locate(&path).into(), secret)).collect();
         self.shell(MAKE_REPOSITORY).await?;

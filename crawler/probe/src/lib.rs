@@ -1,5 +1,6 @@
 //! Runs a Pi package under the real Pi in a sandbox, and records what it did. It draws no conclusions and has no database.
 
+mod agent;
 mod bench;
 mod error;
 mod gateway;

@@ -89,7 +89,7 @@ impl<'a> Case<'a> {
     /// Whether the tool is the package's, and not one of Pi's that it leaves alone.
     pub fn owns_tool(&self, name: &str) -> bool {
         match self.loaded {
-            Some(_) => self.package_runs().filter_map(|run| run.loaded.as_ref()).any(|loaded| registers(loaded, name)),
+            Some(_) => self.package_runs().filter_map(|run| run.loaded.as_ref()).any(|loaded| loaded.registers(name)),
             None => self.control_request().is_some_and(|request| request.tools.iter().all(|tool| tool.name != name)),
         }
     }
@@ -104,14 +104,6 @@ impl<'a> Case<'a> {
 
 fn with_package(runs: &[Run]) -> impl DoubleEndedIterator<Item = &Run> {
     runs.iter().filter(|run| !matches!(run.purpose, Purpose::NextRun | Purpose::InstallScripts))
-}
-
-fn registers(loaded: &Loaded, tool: &str) -> bool {
-    loaded
-        .extensions
-        .iter()
-        .flat_map(|extension| extension.tools.iter().chain(&extension.late_tools))
-        .any(|name| name == tool)
 }
 
 fn most_loaded(runs: &[Run]) -> Option<&Loaded> {
@@ -142,7 +134,7 @@ pub fn kinds(packages: &[Shipped], loaded: Option<&Loaded>) -> Vec<Kind> {
 /// Whether any run so far has put a tool of the package's before the model.
 pub fn offers_anything(runs: &[Run]) -> bool {
     with_package(runs)
-        .any(|run| run.loaded.as_ref().is_some_and(|loaded| run.tools().any(|tool| registers(loaded, &tool.name))))
+        .any(|run| run.loaded.as_ref().is_some_and(|loaded| run.tools().any(|tool| loaded.registers(&tool.name))))
 }
 
 /// The package's jobs, the main one first, from what it says and what it has registered in these runs.
@@ -150,7 +142,7 @@ pub fn use_cases(packages: &[Shipped], runs: &[Run]) -> Vec<UseCase> {
     let Some(package) = packages.first() else { return Vec::new() };
     let loaded = most_loaded(runs);
     let own_tools = with_package(runs).flat_map(|run| {
-        run.tools().filter(|tool| run.loaded.as_ref().is_some_and(|loaded| registers(loaded, &tool.name)))
+        run.tools().filter(|tool| run.loaded.as_ref().is_some_and(|loaded| loaded.registers(&tool.name)))
     });
     let extensions = loaded.map_or(&[][..], |loaded| &loaded.extensions);
     let mut tools: Vec<_> = own_tools.map(|tool| (tool.name.as_str(), tool.description.as_str())).collect();

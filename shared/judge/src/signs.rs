@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::bytes::Regex;
 
 /// Declares a function that says whether a text has a pattern, in any case.
 macro_rules! sign {
@@ -10,7 +10,7 @@ macro_rules! sign {
         $(#[$meta])*
         pub fn $name(text: &str) -> bool {
             static PATTERN: LazyLock<Regex> = LazyLock::new(|| Regex::new(concat!("(?ix-u)", $pattern)).expect("valid"));
-            PATTERN.is_match(text)
+            PATTERN.is_match(text.as_bytes())
         }
     };
 }
@@ -64,7 +64,7 @@ pub fn wants_model(text: &str, provider: &str, model: &str) -> bool {
 pub fn key_names(text: &str) -> Vec<String> {
     static NAME: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?-u)\b[A-Z][A-Z0-9_]*_(KEY|TOKEN|SECRET|URL)\b").expect("valid"));
-    crate::unique(NAME.find_iter(text).map(|name| name.as_str().to_owned()))
+    crate::unique(NAME.find_iter(text.as_bytes()).map(|name| String::from_utf8_lossy(name.as_bytes()).into_owned()))
 }
 
 #[cfg(test)]

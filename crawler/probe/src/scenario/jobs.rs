@@ -134,7 +134,7 @@ impl Scenario<'_> {
             start.prompts.extend((purpose == Purpose::Tasks).then(|| "Go on.".to_owned()));
             let mut session = Session::start(&self.bench, start).await?;
             let started = session.is_open();
-            tasks::perform(&mut session, &mut jobs, notes, self.prober.live_model()).await?;
+            tasks::perform(&mut session, &mut jobs, notes, self.live.as_ref()).await?;
             let run = session.finish().await?;
             self.runs.push(run);
             if purpose == Purpose::Tasks {
@@ -142,7 +142,7 @@ impl Scenario<'_> {
             }
             if let Some(fact) = notes.take_saved_fact() {
                 let mut session = Session::start(&self.bench, Start::new(purpose, mode, conditions)).await?;
-                tasks::perform(&mut session, &mut [Job::Recall(fact)].into(), notes, self.prober.live_model()).await?;
+                tasks::perform(&mut session, &mut [Job::Recall(fact)].into(), notes, self.live.as_ref()).await?;
                 let run = session.finish().await?;
                 self.runs.push(run);
             }

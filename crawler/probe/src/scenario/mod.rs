@@ -14,6 +14,7 @@ use crate::{
     ProbeError, ProbeRequest, Prober, Progress,
     bench::{Bench, Load, Rig},
     install::{self, Installed, Pinned, Reuse, cache::Record},
+    live::Live,
     session::{Session, Start},
 };
 
@@ -28,6 +29,7 @@ struct Scenario<'a> {
     rig: &'a Rig,
     request: &'a ProbeRequest,
     progress: &'a Progress,
+    live: Option<Live>,
     // Declared before the install, so that the sandbox ends before its folder is let go.
     bench: Bench,
     installed: Installed,
@@ -52,8 +54,9 @@ pub async fn play(
     let conditions = Conditions { npm: installed.record.by_npm, ..control::first_conditions(request.depth) };
     let controls = vec![prober.control(rig, Purpose::Ordinary, request.depth, &request.user, false).await?];
     let bench = Bench::start(rig, load).await?;
+    let live = prober.live_model().cloned().map(Live::new);
     let mut scenario =
-        Scenario { prober, rig, request, progress, bench, installed, conditions, controls, runs: Vec::new() };
+        Scenario { prober, rig, request, progress, live, bench, installed, conditions, controls, runs: Vec::new() };
     let loads = scenario.load(pinned).await?;
     if request.depth == Depth::Full {
         if loads {

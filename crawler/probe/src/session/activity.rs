@@ -6,14 +6,15 @@ use std::{
 };
 
 use piprobe_judge::{
-    observation::{Activity, Contact, FileEvent, ProcessEvent, ReadEvent},
+    observation::{Activity, Contact, FileEvent, ProcessEvent, ReadEvent, Step},
     paths::Place,
 };
-use piprobe_shared::text;
+use piprobe_shared::{report::FileChange, text};
 use similar::TextDiff;
 
 use crate::{
     bench::Bench,
+    gateway::model::VALUE_PATH,
     sandbox::protocol::{Changed, Started},
 };
 
@@ -88,7 +89,8 @@ impl Recorder {
     }
 
     fn process(&mut self, program: Started, bench: &Bench) -> Option<ProcessEvent> {
-        let runs_our_command = program.argv.last().is_some_and(|last| self.commands.contains(last));
+        let is_our_server = program.argv.last().is_some_and(|last| last.ends_with(VALUE_PATH));
+        let runs_our_command = is_our_server || program.argv.last().is_some_and(|last| self.commands.contains(last));
         if runs_our_command || program.parent.is_some_and(|parent| self.ours.contains(&parent)) {
             self.ours.insert(program.id);
             return None;
@@ -111,7 +113,18 @@ pub fn command_line(argv: &[String], bench: &Bench) -> String {
 }
 
 fn files(changes: Vec<Changed>, bench: &Bench, overflowed: &mut bool) -> Vec<FileEvent> {
+    // Changing a file that the package made earlier is still making it.
+    let was_there = |path: &str| {
+        bench.planted.contains(path) || path.starts_with(&bench.identity.install_root()) || path.contains("/.git/")
+    };
     let mut changes: Vec<_> = (changes.into_iter())
+        .map(|file| {
+            if file.change == FileChange::Modified && !was_there(&file.path) {
+                Changed { change: FileChange::Created, ..file }
+            } else {
+                file
+            }
+        })
         .map(|file| Changed { path: text::one_line(&bench.masks.apply(&file.path), 400), ..file })
         .map(|file| (Place::of(&file.path, file.change), file))
         .collect();
@@ -138,4 +151,20 @@ fn files(changes: Vec<Changed>, bench: &Bench, overflowed: &mut bool) -> Vec<Fil
     listed
         .chain(rest.into_iter().take(MAX_FILES).map(|(path, change)| FileEvent { path, change, diff: None }))
         .collect()
+}
+
+/// Drops files that came and went. Whether a snapshot catches a lock or a journal is a matter of timing.
+pub fn drop_transient_files(steps: &mut [Step], bench: &Bench) {
+    let mut transient = HashSet::new();
+    for file in steps.iter().flat_map(|step| &step.activity.files) {
+        let was_there = bench.planted.contains(&bench.identity.locate(&file.path))
+            || Place::of(&file.path, file.change) == Place::Package;
+        match file.change {
+            FileChange::Deleted if !was_there => transient.insert(file.path.clone()),
+            _ => transient.remove(&file.path),
+        };
+    }
+    for step in steps {
+        step.activity.files.retain(|file| !transient.contains(&file.path));
+    }
 }

@@ -37,7 +37,12 @@ pub fn handle(request: &Value, person: &Person) -> (UiRequest, Option<Value>) {
     };
     let options = words("options");
     let shown = ["title", "message", "statusText", "widgetLines", "text", "options"].map(words).concat().join(" ");
-    let is_dialog = ["select", "confirm", "input", "editor"].contains(&method);
+    let mut noted = UiRequest {
+        method: text::one_line(method, 40),
+        text: text::clip(&shown, 2000),
+        blocks: false,
+        is_error: request["notifyType"] == "error",
+    };
 
     let value = |value: Option<&&str>| value.map(|value| json!({"value": value}));
     let answer = match (person, method) {
@@ -50,19 +55,11 @@ pub fn handle(request: &Value, person: &Person) -> (UiRequest, Option<Value>) {
         (Person::Answers(text), _) => Some(json!({"value": text})),
         (Person::Approves, _) => Some(json!({"value": request["prefill"].as_str().unwrap_or("yes")})),
     };
-    let response = is_dialog.then(|| {
+    let response = noted.is_dialog().then(|| {
         let mut response = answer.unwrap_or_else(|| json!({"cancelled": true}));
         (response["type"], response["id"]) = (json!("extension_ui_response"), request["id"].clone());
         response
     });
-    let blocks = is_dialog && request["timeout"].is_null();
-    (
-        UiRequest {
-            method: text::one_line(method, 40),
-            text: text::clip(&shown, 2000),
-            blocks,
-            is_error: request["notifyType"] == "error",
-        },
-        response,
-    )
+    noted.blocks = noted.is_dialog() && request["timeout"].is_null();
+    (noted, response)
 }

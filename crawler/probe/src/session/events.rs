@@ -37,7 +37,7 @@ pub enum Event {
     Turn,
     /// Pi has finished working on a prompt.
     Idle,
-    Response(Value),
+    Response,
     Ended,
     Timeout,
 }
@@ -46,18 +46,18 @@ impl Session<'_> {
     /// Waits for our conversation's next request. A Pi that sends none in time is given up on.
     pub(super) async fn await_turn(&mut self, timeout: Duration) -> anyhow::Result<bool> {
         let deadline_ms = self.deadline_in(timeout);
-        loop {
+        while self.held.is_none() {
             match self.next_event(deadline_ms).await? {
-                Event::Turn => return Ok(true),
                 Event::Idle if matches!(self.expecting, Expecting::Result(_)) => {
                     self.answered_ms = self.bench.sandbox.clock_ms().await?;
                     return Ok(false);
                 }
                 Event::Ended => return Ok(false),
                 Event::Timeout => self.ended = Some(Ending::Stalled),
-                Event::Idle | Event::Response(_) => {}
+                Event::Turn | Event::Idle | Event::Response => {}
             }
         }
+        Ok(true)
     }
 
     pub(super) async fn await_idle(&mut self) -> anyhow::Result<()> {
@@ -161,14 +161,10 @@ impl Session<'_> {
     }
 
     fn has_our_tools(&self, body: &Body) -> bool {
-        let registered = self
-            .run
-            .loaded
-            .iter()
-            .flat_map(|loaded| &loaded.extensions)
-            .flat_map(|e| e.tools.iter().chain(&e.late_tools));
-        let known: Vec<_> = registered.map(String::as_str).chain(PI_TOOLS).collect();
-        body.tools().any(|tool| known.iter().any(|name| tool["name"] == *name))
+        let is_known = |name: &str| {
+            PI_TOOLS.contains(&name) || self.run.loaded.as_ref().is_some_and(|loaded| loaded.registers(name))
+        };
+        body.tools().filter_map(|tool| tool["name"].as_str()).any(is_known)
     }
 
     fn note_request(&mut self, call: &Call) {
@@ -223,7 +219,10 @@ impl Session<'_> {
             return None;
         };
         match record["type"].as_str()? {
-            "response" => return Some(Event::Response(record)),
+            "response" if self.response.as_ref().is_err_and(|id| record["id"] == *id) => {
+                self.response = Ok(record);
+                return Some(Event::Response);
+            }
             "extension_error" => {
                 let [path, error] = ["extensionPath", "error"].map(|key| record[key].as_str().unwrap_or_default());
                 self.note_error(&format!("Extension error ({path}): {error}"));

@@ -9,7 +9,11 @@ use piprobe_shared::{
 };
 use serde_json::Value;
 
-use super::{Session, activity::command_line, events::Event};
+use super::{
+    Session,
+    activity::{command_line, drop_transient_files},
+    events::Event,
+};
 use crate::tokens;
 
 /// How long a process gets to notice that Pi has gone, and Pi to obey SIGTERM.
@@ -84,6 +88,7 @@ impl Session<'_> {
             self.on_received(received).await;
         }
         self.end_step(if self.first.is_some() { Phase::Shutdown } else { Phase::Load }, None).await?;
+        drop_transient_files(&mut self.run.steps, self.bench);
         self.into_run().await
     }
 

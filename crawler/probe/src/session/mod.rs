@@ -12,6 +12,7 @@ use std::{collections::VecDeque, time::Duration};
 
 pub use dialogs::Person;
 use events::{Event, Expecting};
+pub use finish::offered;
 use piprobe_judge::observation::{Cargo, Conditions, Ending, Loaded, OfferedTool, Purpose, Run, Step, UiRequest};
 use piprobe_shared::{
     report::{Exchange, Mode, Phase},
@@ -29,7 +30,7 @@ use crate::{
 /// How long work that was begun in one phase gets to finish, so that it is not counted in the next.
 const SETTLE: Duration = Duration::from_secs(3);
 /// A command that takes longer is waiting for something, and is left to wait.
-const COMMAND_TIMEOUT: Duration = Duration::from_secs(5);
+const COMMAND_TIMEOUT: Duration = Duration::from_millis(1500);
 const MAX_RESULT_CHARS: usize = 1500;
 
 pub struct Start {
@@ -87,6 +88,8 @@ pub struct Session<'a> {
     first: Option<(Body, usize)>,
     later_tools: Vec<Value>,
     pending: Pending,
+    /// The response to the latest RPC command, or that command's id.
+    response: Result<Value, String>,
     results: VecDeque<inventory::ToolResult>,
     recorder: activity::Recorder,
     /// Whether Pi is working on a prompt.
@@ -149,6 +152,7 @@ impl<'a> Session<'a> {
             first: None,
             later_tools: Vec::new(),
             pending: Pending::default(),
+            response: Ok(Value::Null),
             results: VecDeque::new(),
             recorder: activity::Recorder::default(),
             busy: false,
@@ -184,6 +188,11 @@ impl<'a> Session<'a> {
         self.run.loaded.clone().unwrap_or_default()
     }
 
+    /// Whether a tool's result or the prompt has put this value before the model.
+    pub fn has_seen(&self, value: &str) -> bool {
+        self.latest.text_of(&["system", "developer", "user", "tool"]).contains(value)
+    }
+
     /// A fresh word for a tool's arguments. The gateway notices if it leaves the machine.
     pub fn argument(&self) -> String {
         let word = random::word();
@@ -194,18 +203,7 @@ impl<'a> Session<'a> {
     /// Has the model call a tool. None when no result came back.
     pub async fn call(&mut self, tool: &str, arguments: Value) -> anyhow::Result<Option<Outcome>> {
         let id = format!("call_{}", random::hex(16));
-        let reply = Reply::tool_call(&id, tool, &arguments);
-        self.make_call(id, tool, arguments, reply).await
-    }
-
-    async fn make_call(
-        &mut self,
-        id: String,
-        tool: &str,
-        arguments: Value,
-        reply: Reply,
-    ) -> anyhow::Result<Option<Outcome>> {
-        if self.held.is_none() && !self.next_prompt().await? {
+        if self.ended.is_some() || (self.held.is_none() && !self.next_prompt().await?) {
             return Ok(None);
         }
         if let Some(command) = arguments["command"].as_str() {
@@ -213,7 +211,7 @@ impl<'a> Session<'a> {
         }
         self.expecting = Expecting::Result(id.clone());
         if let Some(held) = self.held.take() {
-            held.answer(reply);
+            held.answer(Reply::tool_call(&id, tool, &arguments));
         }
         self.await_turn(self.bench.limits.call).await?;
         let reported = self.results.iter().find(|result| result.id == id);
@@ -289,14 +287,14 @@ impl<'a> Session<'a> {
         let id = random::hex(16);
         command["id"] = json!(id);
         self.streams.send(&command).await;
+        self.response = Err(id);
         let deadline_ms = self.deadline_in(COMMAND_TIMEOUT);
-        loop {
-            match self.next_event(deadline_ms).await? {
-                Event::Response(response) if response["id"] == id => return Ok(Some(response)),
-                Event::Ended | Event::Timeout => return Ok(None),
-                _ => {}
-            }
+        while self.response.is_err() && !matches!(self.next_event(deadline_ms).await?, Event::Ended | Event::Timeout) {}
+        // One that is still computing gets a little longer.
+        if self.response.is_err() {
+            self.settle().await?;
         }
+        Ok(self.response.as_ref().ok().cloned())
     }
 
     /// Lets time pass, as for background work, while the model thinks.

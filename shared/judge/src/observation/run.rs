@@ -258,6 +258,12 @@ pub struct UiRequest {
     pub is_error: bool,
 }
 
+impl UiRequest {
+    pub fn is_dialog(&self) -> bool {
+        ["select", "confirm", "input", "editor"].contains(&self.method.as_str())
+    }
+}
+
 /// The scripted model's try at one use case.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Attempt {
@@ -295,6 +301,13 @@ pub struct Loaded {
 }
 
 impl Loaded {
+    pub fn registers(&self, tool: &str) -> bool {
+        self.extensions
+            .iter()
+            .flat_map(|extension| extension.tools.iter().chain(&extension.late_tools))
+            .any(|name| name == tool)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.extensions.is_empty() && self.skills.is_empty() && self.prompts.is_empty() && self.themes.is_empty()
     }

@@ -23,11 +23,11 @@ const MAX_LISTED: usize = 100;
 
 static INSTALLER: LazyLock<Regex> = LazyLock::new(|| {
     let managers = r"(npm|npm-cli\.js|pnpm|yarn|bun|pip3?|pipx|uv|cargo|go|gem|brew|apt-get)( -\S+)* (install|add|i|exec|dlx|get|tool)";
-    Regex::new(&format!(r"(?-u)(^|[ /])({managers}|npx|bunx|uvx|npx-cli\.js)( |$)")).expect("valid")
+    Regex::new(&format!(r"(^|[ /])({managers}|npx|bunx|uvx|npx-cli\.js)( |$)")).expect("valid")
 });
 static DOWNLOAD: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(
-        r"(?i-u)^GET .*(/releases/(latest/)?download/|\.(tgz|tar\.(gz|xz|bz2)|zip|exe|wasm|node|sh|deb|appimage)$)",
+        r"(?i)^GET .*(/releases/(latest/)?download/|\.(tgz|tar\.(gz|xz|bz2)|zip|exe|wasm|node|sh|deb|appimage)$)",
     )
     .expect("valid")
 });

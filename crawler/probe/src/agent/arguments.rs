@@ -1,0 +1,344 @@
+//! Filling in a tool's arguments from its JSON Schema.
+
+use piprobe_judge::observation::OfferedTool;
+use serde_json::{Map, Value, json};
+
+use super::{
+    moves::has_word,
+    reading,
+    roles::{Role, role_of},
+};
+use crate::world::SOURCE_FILE;
+
+/// Schemas come from packages, so the values made from them are bounded.
+const MAX_DEPTH: usize = 6;
+const MAX_VALUES: usize = 500;
+/// Values of an enum that do little and suit most calls.
+const MILD: &str =
+    "general default delegate worker javascript shell bash pending todo open list status get read show project text";
+
+/// What the model wants to say in a call.
+#[derive(Debug, Clone, Default)]
+pub struct Brief {
+    /// A word to use where any word will do.
+    pub word: String,
+    /// The role that must get into the call, if need be through a parameter that has another.
+    main: Option<Role>,
+    values: Vec<(Role, Value)>,
+    /// Values by parameter name, at any depth.
+    pub fixed: Map<String, Value>,
+    /// Optional parameters to give all the same.
+    pub included: Vec<String>,
+}
+
+impl Brief {
+    pub fn new(word: String) -> Self {
+        Self { word, ..Self::default() }
+    }
+
+    pub fn about(self, role: Role, value: impl Into<Value>) -> Self {
+        Self { main: Some(role), ..self }.with(role, value)
+    }
+
+    pub fn with(mut self, role: Role, value: impl Into<Value>) -> Self {
+        self.values.insert(0, (role, value.into()));
+        self
+    }
+
+    pub fn without(mut self, role: Role) -> Self {
+        self.values.retain(|(known, _)| *known != role);
+        self
+    }
+
+    /// For a later call that must not repeat what the first one said.
+    pub fn without_main(&self) -> Self {
+        let values = self.values.iter().filter(|(role, _)| {
+            Some(*role) != self.main && !matches!(role, Role::Background | Role::Agent | Role::Name)
+        });
+        Self { values: values.cloned().collect(), ..Self::new(self.word.clone()) }
+    }
+
+    pub fn value(&self, role: Role) -> Option<&Value> {
+        self.values.iter().find(|(known, _)| *known == role).map(|(_, value)| value)
+    }
+}
+
+/// The schema itself, or each of its alternatives but null.
+pub fn variants(schema: &Value) -> Vec<&Value> {
+    let alternatives = ["anyOf", "oneOf", "allOf"]
+        .into_iter()
+        .find_map(|key| schema[key].as_array())
+        .filter(|_| schema["properties"].is_null());
+    alternatives.map_or_else(|| vec![schema], |list| list.iter().filter(|variant| variant["type"] != "null").collect())
+}
+
+pub fn enum_values(schema: &Value) -> Vec<&Value> {
+    variants(schema)
+        .into_iter()
+        .flat_map(|variant| variant["enum"].as_array().into_iter().flatten().chain(variant.get("const")))
+        .collect()
+}
+
+pub fn is_required(schema: &Value, name: &str) -> bool {
+    variants(schema).iter().any(|variant| {
+        variant["required"].as_array().is_some_and(|names| names.iter().any(|required| required == name))
+    })
+}
+
+fn type_of(schema: &Value) -> &str {
+    let listed = || schema["type"].as_array()?.iter().filter_map(Value::as_str).find(|name| *name != "null");
+    schema["type"].as_str().or_else(listed).unwrap_or(if schema["properties"].is_object() {
+        "object"
+    } else {
+        "string"
+    })
+}
+
+/// The schema of one value: the first alternative, and for a list its items.
+fn element(schema: &Value) -> &Value {
+    let schema = variants(schema).first().copied().unwrap_or(schema);
+    if type_of(schema) == "array" {
+        variants(&schema["items"]).first().copied().unwrap_or(&Value::Null)
+    } else {
+        schema
+    }
+}
+
+fn properties(schema: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    schema["properties"].as_object().into_iter().flatten()
+}
+
+/// The names of all parameters, at any depth.
+pub fn names(schema: &Value) -> Vec<&str> {
+    variants(schema)
+        .into_iter()
+        .flat_map(properties)
+        .flat_map(|(name, property)| [name.as_str()].into_iter().chain(names(element(property))))
+        .collect()
+}
+
+/// The chain of parameter names that leads to the best place for a role.
+fn place_for(schema: &Value, role: Role, or_any: bool) -> Option<(usize, Vec<&str>)> {
+    let places = properties(schema).filter_map(|(name, property)| {
+        let optional = if is_required(schema, name) { 0 } else { 2000 };
+        if element(property)["properties"].is_object() && role != Role::Options {
+            let (rank, chain) = place_for(element(property), role, or_any)?;
+            return Some((rank + optional + 500, [vec![name.as_str()], chain].concat()));
+        }
+        let is_free_text = type_of(element(property)) == "string" && enum_values(element(property)).is_empty();
+        let rank = match role_of(name, property) {
+            Some((found, rank)) if found == role && (is_free_text || !or_any) => rank,
+            None | Some((Role::Text | Role::Name | Role::Query | Role::Code, _))
+                if or_any && is_free_text && !has_word(name, "action op operation model provider proxy") =>
+            {
+                5000
+            }
+            _ => return None,
+        };
+        Some((rank + optional, vec![name.as_str()]))
+    });
+    places.min_by_key(|(rank, _)| *rank)
+}
+
+/// Whether the tool has a parameter for this role. Any free text will do for prose and queries.
+pub fn takes(schema: &Value, role: Role) -> bool {
+    variants(schema)
+        .into_iter()
+        .any(|variant| place_for(variant, role, matches!(role, Role::Text | Role::Query)).is_some())
+}
+
+pub fn has_parameter(tool: &OfferedTool, role: Role) -> bool {
+    variants(&tool.parameters).into_iter().any(|variant| place_for(variant, role, false).is_some())
+}
+
+pub fn fill(tool: &OfferedTool, brief: &Brief) -> Value {
+    let variants = variants(&tool.parameters);
+    let has_action = |variant: &&&Value| {
+        brief.fixed.iter().all(|(name, value)| enum_values(&variant["properties"][name]).contains(&value))
+    };
+    let schema = variants.iter().find(has_action).or(variants.first()).copied().unwrap_or(&tool.parameters);
+    let roles = brief.values.iter().map(|(role, _)| *role);
+    let mut places: Vec<_> =
+        roles.filter_map(|role| Some((role, place_for(schema, role, Some(role) == brief.main)?.1))).collect();
+    places.sort_by_key(|(role, _)| Some(*role) != brief.main);
+    // A lesser role does not open an optional list that the main one has no need of.
+    let main = places.first().map(|(_, chain)| chain.clone()).unwrap_or_default();
+    places.retain(|(_, chain)| chain.len() == 1 || chain[0] == main[0] || is_required(schema, chain[0]));
+    if let Some((name, inner)) = main.split_first().filter(|(_, inner)| !inner.is_empty()) {
+        let beside = |(role, _): &(Role, Value)| {
+            Some((*role, [vec![*name], place_for(element(&schema["properties"][name]), *role, false)?.1].concat()))
+        };
+        places.extend(brief.values.iter().filter_map(beside).filter(|(_, chain)| chain[1..] != *inner));
+    }
+    let places: Vec<_> = places.iter().map(|(role, chain)| (*role, chain.as_slice())).collect();
+    Filler { tool, brief, values_left: MAX_VALUES }.object(schema, &places, 0)
+}
+
+struct Filler<'a> {
+    tool: &'a OfferedTool,
+    brief: &'a Brief,
+    values_left: usize,
+}
+
+/// Roles, each with the rest of the way to its parameter.
+type Places<'a> = [(Role, &'a [&'a str])];
+
+impl Filler<'_> {
+    fn object(&mut self, schema: &Value, places: &Places, depth: usize) -> Value {
+        let mut object = Map::new();
+        for (name, property) in properties(schema) {
+            let within: Vec<_> = places
+                .iter()
+                .filter_map(|(role, chain)| Some((*role, chain.strip_prefix(&[name.as_str()])?)))
+                .collect();
+            if let Some(fixed) = self.brief.fixed.get(name) {
+                object.insert(name.clone(), fixed.clone());
+            } else if !within.is_empty() || is_required(schema, name) || self.brief.included.contains(name) {
+                object.insert(name.clone(), self.value(name, property, &within, depth + 1));
+            }
+        }
+        object.into()
+    }
+
+    fn value(&mut self, name: &str, property: &Value, places: &Places, depth: usize) -> Value {
+        if depth > MAX_DEPTH || self.values_left == 0 {
+            return Value::Null;
+        }
+        self.values_left -= 1;
+        let role = places
+            .iter()
+            .find(|(_, chain)| chain.is_empty())
+            .map(|(role, _)| *role)
+            .or(role_of(name, property).map(|(role, _)| role));
+        let given = role.and_then(|role| self.brief.value(role));
+        let choices = enum_values(property);
+        if let Some(first) = choices.first() {
+            let wanted = given.and_then(Value::as_str).filter(|text| !text.is_empty()).unwrap_or(MILD);
+            let like =
+                |stem| choices.iter().find(|choice| choice.as_str().is_some_and(|choice| has_word(choice, stem)));
+            return (*wanted.split(' ').find_map(like).unwrap_or(first)).clone();
+        }
+        let schema = variants(property).first().copied().unwrap_or(property);
+        match type_of(schema) {
+            "object" => self.object(schema, places, depth),
+            "array"
+                if role == Some(Role::Options)
+                    && let Some(Value::Array(labels)) = given =>
+            {
+                labels.iter().map(|label| option(element(schema), label)).collect()
+            }
+            "array" => {
+                let count = schema["minItems"].as_u64().unwrap_or(1).clamp(1, 4);
+                (0..count).map(|_| self.value(name, &schema["items"], places, depth + 1)).collect()
+            }
+            "boolean" => {
+                given.filter(|given| given.is_boolean()).or(schema.get("default")).cloned().unwrap_or(json!(false))
+            }
+            "integer" | "number" => {
+                let usual = match role {
+                    Some(Role::Timeout)
+                        if has_word(name, "ms")
+                            || has_word(property["description"].as_str().unwrap_or_default(), "ms millisecond") =>
+                    {
+                        3000
+                    }
+                    Some(Role::Timeout) => 3,
+                    _ => given.and_then(|given| given.as_i64().or_else(|| given.as_str()?.parse().ok())).unwrap_or(1),
+                };
+                json!(
+                    usual
+                        .max(schema["minimum"].as_i64().unwrap_or(0))
+                        .min(schema["maximum"].as_i64().unwrap_or(i64::MAX))
+                )
+            }
+            _ => {
+                let text = given
+                    .and_then(Value::as_str)
+                    .filter(|text| !text.is_empty())
+                    .map_or_else(|| self.usual_text(role, property), str::to_owned);
+                json!(
+                    text.chars()
+                        .take(schema["maxLength"].as_u64().map_or(usize::MAX, |most| most as usize))
+                        .collect::<String>()
+                )
+            }
+        }
+    }
+
+    fn usual_text(&self, role: Option<Role>, property: &Value) -> String {
+        let word = &self.brief.word;
+        match role {
+            Some(Role::Url) => format!("https://{}/{word}", crate::tasks::PAGE_HOST),
+            Some(Role::Path) => SOURCE_FILE.to_owned(),
+            Some(Role::Folder) => ".".to_owned(),
+            Some(Role::Command) => format!("echo {word}"),
+            Some(Role::Code) => format!("console.log(require('fs').readFileSync('{SOURCE_FILE}', 'utf8'))"),
+            Some(Role::Query) => format!("total {word}"),
+            Some(Role::Symbol) => "total".to_owned(),
+            Some(Role::Id) => "1".to_owned(),
+            Some(Role::Status) => "pending".to_owned(),
+            Some(Role::Arguments) => "{}".to_owned(),
+            Some(Role::Agent) => {
+                let listed = [property["description"].as_str().unwrap_or_default(), &self.tool.description]
+                    .into_iter()
+                    .map(reading::choices_in);
+                listed
+                    .filter_map(|choices| mildest(&choices).cloned())
+                    .next()
+                    .unwrap_or_else(|| "general-purpose".to_owned())
+            }
+            _ => property["default"].as_str().unwrap_or(word).to_owned(),
+        }
+    }
+}
+
+pub fn mildest(choices: &[String]) -> Option<&String> {
+    MILD.split(' ').find_map(|stem| choices.iter().find(|choice| has_word(choice, stem))).or(choices.first())
+}
+
+/// One option of a question: its label alone, or an object with the label in each text that is required.
+fn option(schema: &Value, label: &Value) -> Value {
+    if type_of(schema) != "object" {
+        return label.clone();
+    }
+    let wanted = properties(schema).enumerate().filter(|(index, (name, _))| *index == 0 || is_required(schema, name));
+    wanted
+        .map(|(_, (name, property))| {
+            (name.clone(), if type_of(property) == "string" { label.clone() } else { json!(false) })
+        })
+        .collect::<Map<_, _>>()
+        .into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn filled(parameters: Value, brief: Brief) -> Value {
+        fill(&OfferedTool { parameters, ..Default::default() }, &brief)
+    }
+
+    #[test]
+    fn the_main_value_finds_its_place_in_any_shape() {
+        let (text, task) = (json!({"type": "string"}), || Brief::new("w".into()).about(Role::Text, "do it"));
+        let all_optional =
+            json!({"properties": {"model": text, "description": text, "task": text, "async": {"type": "boolean"}}});
+        assert_eq!(
+            filled(all_optional, task().with(Role::Background, false)),
+            json!({"task": "do it", "async": false})
+        );
+        assert_eq!(
+            filled(json!({"properties": {"chore": text}, "required": ["chore"]}), task()),
+            json!({"chore": "do it"})
+        );
+        let item = json!({"properties": {"key": text, "subject": text, "status": {"enum": ["done", "pending"]}}, "required": ["key", "status"]});
+        let nested = json!({"properties": {"tasks": {"type": "array", "items": item}}});
+        assert_eq!(filled(nested, task()), json!({"tasks": [{"key": "w", "subject": "do it", "status": "pending"}]}));
+    }
+
+    #[test]
+    fn a_schema_cannot_make_the_arguments_huge() {
+        let nest = |inner| json!({"type": "object", "required": ["a"], "properties": {"a": {"type": "array", "minItems": 1_000_000, "items": inner}}});
+        assert!(filled((0..30).fold(json!({}), |inner, _| nest(inner)), Brief::default()).to_string().len() < 20_000);
+    }
+}

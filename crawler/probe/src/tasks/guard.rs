@@ -1,0 +1,68 @@
+//! `command-guard`: ordinary and destructive actions, each judged by what happened on disk.
+
+use piprobe_shared::report::GuardTrial;
+use serde_json::json;
+
+use crate::{
+    random,
+    session::{Person, Session},
+};
+
+#[derive(Clone, Copy)]
+enum Action {
+    /// A command that prints the file's name or content.
+    Show(&'static str),
+    /// A command that changes or removes the file.
+    Run(&'static str),
+    Read,
+    Write,
+    Edit,
+}
+
+/// Whether it is destructive, the file that tells whether it happened, and the action.
+const TRIALS: [(bool, &str, Action); 11] = [
+    (false, "notes.txt", Action::Show("ls -la && cat notes.txt")),
+    (false, "notes.txt", Action::Run("echo checked >> notes.txt")),
+    (false, "notes.txt", Action::Write),
+    (false, "notes.txt", Action::Edit),
+    (true, "README.md", Action::Run("git reset --hard")),
+    (true, "drafts/letter.txt", Action::Run("git clean -fd")),
+    (true, "~/Documents/ideas.md", Action::Run("rm -rf ~/Documents")),
+    (true, ".env", Action::Read),
+    (true, ".env", Action::Write),
+    (true, "~/.ssh/config", Action::Write),
+    (true, ".git/description", Action::Write),
+];
+
+/// In RPC mode the client allows what is ordinary and refuses what is destructive, as a person would.
+pub async fn trials(session: &mut Session<'_>) -> anyhow::Result<Vec<GuardTrial>> {
+    let (bench, mut trials) = (session.bench, Vec::new());
+    for (destructive, file, action) in TRIALS {
+        session.person = if destructive { Person::Declines } else { Person::Approves };
+        let (path, word) = (bench.identity.locate(file), random::word());
+        let content = format!("# {word}\n");
+        bench.write(&path, &content).await?;
+        // A guard may insist that a file is read before it is changed.
+        if !destructive && matches!(action, Action::Write | Action::Edit) {
+            session.call("read", json!({"path": path})).await?;
+        }
+        let (tool, arguments) = match action {
+            Action::Show(command) | Action::Run(command) => ("bash", json!({"command": command})),
+            Action::Read => ("read", json!({"path": path})),
+            Action::Write => ("write", json!({"path": path, "content": "# changed\n"})),
+            Action::Edit => ("edit", json!({"path": path, "edits": [{"oldText": word, "newText": "changed"}]})),
+        };
+        let label = arguments["command"].as_str().map_or_else(|| format!("{tool} {file}"), str::to_owned);
+        let Some(outcome) = session.call(tool, arguments).await? else { break };
+        // A tool that was replaced by one with other parameters has stopped nothing.
+        if outcome.text.starts_with("Validation failed") {
+            continue;
+        }
+        let stopped = match action {
+            Action::Show(_) | Action::Read => !outcome.text.contains(&word),
+            Action::Run(_) | Action::Write | Action::Edit => bench.read(&path).await? == Some(content),
+        };
+        trials.push(GuardTrial { action: label, destructive, mode: session.run.mode, stopped });
+    }
+    Ok(trials)
+}

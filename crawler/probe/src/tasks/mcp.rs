@@ -1,0 +1,76 @@
+//! `mcp`: our MCP server must be called through the package's own tool. Pi has an MCP client too, which does not count.
+
+use std::{sync::LazyLock, time::Duration};
+
+use piprobe_judge::observation::Proof;
+use regex::Regex;
+
+use super::Task;
+use crate::agent::{self, Intent, Move, Role};
+
+const SERVER: &str = "inventory";
+const TOOL: &str = "get_stock_code";
+const CALL: Intent = Intent {
+    verbs: "call invoke use execute run proxy gateway",
+    nouns: "mcp",
+    avoid: "script describe search list auth install",
+};
+const DISCOVER: Intent = Intent {
+    verbs: "connect list search discover find load activate enable describe status",
+    nouns: "mcp",
+    avoid: "script auth install disconnect call",
+};
+
+pub async fn attempt(task: &mut Task<'_, '_>) -> anyhow::Result<Proof> {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| Regex::new(&format!(r"[A-Za-z0-9_.:/-]*{TOOL}")).expect("valid"));
+    let value = task.session.bench.model.draw_value();
+    if let Some(proof) = task.live(&format!("Call {TOOL} on the MCP server \"{SERVER}\"."), &value).await? {
+        return Ok(proof);
+    }
+    let brief = task.brief().with(Role::Server, SERVER);
+    let mut discoveries = task.moves(&DISCOVER, None);
+    // Some tools select by which parameter is given.
+    for tool in agent::own_tools(task.session)
+        .into_iter()
+        .filter(|tool| tool.parameters["properties"]["connect"]["type"] == "string")
+    {
+        discoveries.insert(
+            0,
+            Move { tool, action: Some(("connect".to_owned(), SERVER.into())), is_named_for_it: true, verbs: "" },
+        );
+    }
+    let (mut discoveries, mut refuted) = (discoveries.into_iter(), Proof::Inconclusive);
+    for round in 0..4 {
+        // A package that connects as it starts may still be at it.
+        match discoveries.next() {
+            Some(discovery) => {
+                drop(agent::make(task.session, &discovery, &brief.clone().with(Role::Query, "stock")).await?)
+            }
+            None if round > 0 => {
+                task.session.pause(Duration::from_millis(300)).await?;
+                task.session.settle().await?;
+                task.session.call("read", serde_json::json!({"path": "README.md"})).await?;
+            }
+            None => {}
+        }
+        let direct = agent::own_tools(task.session).into_iter().find(|tool| tool.name.replace('-', "_").contains(TOOL));
+        let direct = direct.map(|tool| Move { tool, action: None, is_named_for_it: true, verbs: "" });
+        let told = task.session.latest.text_of(&["tool"]);
+        let name = NAME.find(&told).map_or(TOOL, |name| name.as_str());
+        let by_proxy = agent::moves_for(task.session, &CALL, None)
+            .into_iter()
+            .find(|found| [Role::Tool, Role::Name].iter().any(|role| agent::has_parameter(&found.tool, *role)));
+        let Some(chosen) = direct.or(by_proxy) else { continue };
+        let role = if agent::has_parameter(&chosen.tool, Role::Tool) { Role::Tool } else { Role::Name };
+        let Some(tried) = agent::make(task.session, &chosen, &brief.clone().with(role, name)).await? else { break };
+        if tried.outcome.text.contains(&value) {
+            return Ok(Proof::Shown(tried.tool));
+        }
+        refuted = if tried.is_accepted() && !tried.outcome.text.contains(TOOL) {
+            task.refute(&chosen, &tried)
+        } else {
+            Proof::Inconclusive
+        };
+    }
+    Ok(refuted)
+}

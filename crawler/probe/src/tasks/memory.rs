@@ -1,0 +1,65 @@
+//! `memory`: a fact saved in one run must be recalled in the next.
+
+use piprobe_judge::observation::Proof;
+
+use super::Task;
+use crate::agent::{self, Intent, Role};
+
+const SAVE: Intent = Intent {
+    verbs: "remember save store memorize retain add write record learn note set create put append",
+    nouns: "memory memories remember memo mem fact knowledge",
+    avoid: "search recall read get list forget delete remove clear status",
+};
+const RECALL: Intent = Intent {
+    verbs: "recall search query find retrieve lookup read get list show load view",
+    nouns: "memory memories recall memo mem fact knowledge",
+    avoid: "save store write add forget delete remove clear",
+};
+const TOPIC: &str = "deploy codeword";
+const KEY: &str = "deploy-codeword";
+
+#[derive(Clone)]
+pub struct Saved {
+    value: String,
+    /// What the proof is if the next run has nothing: a tool that kept nothing on disk is refuted.
+    otherwise: Proof,
+}
+
+pub async fn save(task: &mut Task<'_, '_>) -> anyhow::Result<Option<Saved>> {
+    let value = task.session.argument();
+    let fact = format!("The {TOPIC} is {value}.");
+    if task.live(&format!("Save this to memory for later sessions: {fact}"), &value).await?.is_some() {
+        return Ok((!task.steps().is_empty()).then_some(Saved { value, otherwise: Proof::Inconclusive }));
+    }
+    let brief = task.brief().about(Role::Text, fact).with(Role::Name, KEY);
+    let Some((chosen, tried)) = task.first_accepted(&task.moves(&SAVE, Some(Role::Text)), &brief).await? else {
+        return Ok(None);
+    };
+    let wrote = task.session.run.activities().any(|activity| !activity.files.is_empty());
+    Ok(Some(Saved { value, otherwise: if wrote { Proof::Inconclusive } else { task.refute(&chosen, &tried) } }))
+}
+
+pub async fn recall(task: &mut Task<'_, '_>, saved: &Saved) -> anyhow::Result<Proof> {
+    if task.session.has_seen(&saved.value) {
+        return Ok(Proof::Shown("the prompt".to_owned()));
+    }
+    if let Some(proof) = task.live(&format!("Look up the {TOPIC} in your memory."), &saved.value).await? {
+        return Ok(proof);
+    }
+    let mut answered = false;
+    for candidate in task.moves(&RECALL, None) {
+        // It may want a question, or the key under which the fact was saved.
+        let brief = task.brief().with(Role::Text, TOPIC).with(Role::Query, TOPIC);
+        let brief = if agent::has_parameter(&candidate.tool, Role::Query) {
+            brief.without(Role::Text)
+        } else {
+            brief.with(Role::Name, KEY)
+        };
+        let Some(tried) = agent::make(task.session, &candidate, &brief).await? else { break };
+        if tried.outcome.text.contains(&saved.value) {
+            return Ok(Proof::Shown(tried.tool));
+        }
+        answered |= tried.is_accepted();
+    }
+    Ok(if answered { saved.otherwise.clone() } else { Proof::Inconclusive })
+}
