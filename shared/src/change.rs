@@ -158,8 +158,8 @@ impl Change {
     }
 
     /// The package's page on the site at `base`.
-    pub fn link(&self, base: &url::Url) -> String {
-        format!("{}/package/{}", base.as_str().trim_end_matches('/'), self.package)
+    pub fn link(&self, base: &str) -> String {
+        format!("{}/package/{}", base.trim_end_matches('/'), self.package)
     }
 }
 

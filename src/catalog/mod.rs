@@ -4,14 +4,18 @@ mod admin;
 mod backup;
 mod database;
 mod import;
+mod notify;
 mod probing;
 mod process;
+mod serve;
 mod track;
 
 use std::process::ExitCode;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Run the catalog: site, API, crawler, probe workers and subscriptions
+    Serve(Box<serve::Serve>),
     /// Track packages by name
     Add(Box<track::Add>),
     /// Make one crawl pass, and queue the probes that it calls for
@@ -37,6 +41,7 @@ pub enum Command {
 impl Command {
     pub async fn run(self) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Serve(command) => command.run().await?,
             Self::Add(command) => return command.run().await,
             Self::Crawl(command) => return command.run().await,
             Self::Worker(command) => command.run().await?,

@@ -25,6 +25,7 @@ use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 use axum::{Router, serve::ListenerExt};
 use piprobe_store::Store;
 pub use settings::Settings;
+pub use subscriptions::SubscriptionOffer;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -42,6 +43,7 @@ struct Shared {
     settings: Settings,
     catalog: Catalog,
     limits: Limits,
+    subscribing: Option<http::Limiter>,
     traffic: Traffic,
 }
 
@@ -61,8 +63,11 @@ impl Site {
         stop: CancellationToken,
     ) -> anyhow::Result<Self> {
         let catalog = Catalog::start(store.clone(), index_dir, stop.clone()).await?;
-        let limits = Limits::new(&settings);
-        Ok(Self { app: Arc::new(Shared { store, settings, catalog, limits, traffic: Traffic::default() }), stop })
+        let (limits, subscribing) = (Limits::new(&settings), subscriptions::limiter(&settings));
+        Ok(Self {
+            app: Arc::new(Shared { store, settings, catalog, limits, subscribing, traffic: Traffic::default() }),
+            stop,
+        })
     }
 
     /// Answers requests until `stop`.

@@ -21,11 +21,19 @@ pub struct Settings {
     /// Requests a minute for each client; 0 is no limit. Direct requests from this machine are never counted
     #[arg(long, env = "PIPROBE_RATE_LIMIT", value_name = "N", default_value_t = DEFAULT_RATE_LIMIT)]
     pub rate_limit: u32,
+
+    #[arg(skip)]
+    pub subscriptions: crate::SubscriptionOffer,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { public_url: None, trusted_proxies: Vec::new(), rate_limit: DEFAULT_RATE_LIMIT }
+        Self {
+            public_url: None,
+            trusted_proxies: Vec::new(),
+            rate_limit: DEFAULT_RATE_LIMIT,
+            subscriptions: Default::default(),
+        }
     }
 }
 

@@ -22,7 +22,7 @@ impl Note {
         let following = parcel.subscription.following.label();
         let (words, link) = match (parcel.kind, parcel.changes.first()) {
             (_, Some(row)) => {
-                (format!("{}\n{}", row.change.title(), row.change.details().join("\n")), row.change.link(site))
+                (format!("{}\n{}", row.change.title(), row.change.details().join("\n")), row.change.link(site.as_str()))
             }
             (Kind::Confirmation, _) => (
                 format!(

@@ -45,7 +45,7 @@ impl Letter {
         let listed = changes.iter().take(MAX_LISTED).map(|change| Section {
             heading: Some(change.title()),
             lines: change.details(),
-            links: vec![("See the report", change.link(site))],
+            links: vec![("See the report", change.link(site.as_str()))],
         });
         let mut sections: Vec<_> = listed.collect();
         if changes.len() > MAX_LISTED {

@@ -62,7 +62,7 @@ impl Webhooks {
             (Channel::Slack, ..) => chat::slack(&chat::Note::about(parcel, &self.site)),
             (Channel::Discord, ..) => chat::discord(&chat::Note::about(parcel, &self.site)),
             (_, _, Some(row)) => {
-                let data = piprobe_store::ChangeItem::new(row, &self.site);
+                let data = piprobe_store::ChangeItem::new(row, self.site.as_str());
                 json!({"type": format!("package.{}", *row.kind), "timestamp": row.created_at, "data": data})
             }
             (_, Kind::Confirmation, _) => {

@@ -141,7 +141,7 @@ pub struct ChangeItem {
 
 impl ChangeItem {
     /// `site` is the catalog's public address.
-    pub fn new(row: &change::Model, site: &url::Url) -> Self {
+    pub fn new(row: &change::Model, site: &str) -> Self {
         Self {
             id: row.id,
             created_at: row.created_at,

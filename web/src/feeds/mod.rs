@@ -1,9 +1,118 @@
 //! The change log as Atom and JSON.
 
-use utoipa_axum::router::OpenApiRouter;
+mod atom;
 
-use crate::App;
+use axum::Json;
+use piprobe_shared::{PackageSpec, UseCase};
+use piprobe_store::{ChangeFilter, ChangeItem, ChangePage, subscriptions::Following};
+use serde::Serialize;
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use crate::{
+    App,
+    http::{Params, Problem, Result, Visit, refuse},
+};
+
+/// As many as the largest stack that can be checked.
+const MAX_PACKAGES: usize = 500;
+const PAGE_SIZE: usize = 100;
 
 pub fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new()
+    OpenApiRouter::new().routes(routes!(list_changes)).routes(routes!(atom::get_feed))
+}
+
+/// Which changes someone wants.
+#[derive(IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Interest {
+    /// Only these packages. For a stack, give each member.
+    #[param(rename = "package", required = false)]
+    pub packages: Vec<String>,
+    /// Only packages for this job, and its picks.
+    pub use_case: Option<UseCase>,
+    /// Only changes for the worse.
+    #[param(required = false)]
+    pub regressions_only: bool,
+}
+
+impl Interest {
+    pub fn from_params(params: &Params) -> Result<Self> {
+        Self::new(params.list("package"), params.keyword("use_case")?, params.flag("regressions_only"))
+    }
+
+    /// A package may be given as a pinned source.
+    pub fn new<'a>(
+        packages: impl Iterator<Item = &'a str>,
+        use_case: Option<UseCase>,
+        regressions_only: bool,
+    ) -> Result<Self> {
+        let names = packages.map(|text| Ok(text.parse::<PackageSpec>()?.name.to_string()));
+        let packages = Vec::from_iter(names.collect::<Result<std::collections::BTreeSet<_>>>()?);
+        if packages.len() > MAX_PACKAGES {
+            return Err(Problem::bad_request(format!("At most {MAX_PACKAGES} packages can be followed together.")));
+        }
+        if use_case.is_some() && !packages.is_empty() {
+            return Err(Problem::bad_request("Follow either packages or a use case, and not both."));
+        }
+        Ok(Self { packages, use_case, regressions_only })
+    }
+
+    pub fn following(&self) -> Following {
+        match self.use_case {
+            Some(use_case) => Following::UseCase(use_case),
+            None if self.packages.is_empty() => Following::Everything,
+            None => Following::Packages(self.packages.clone()),
+        }
+    }
+
+    fn filter(self) -> ChangeFilter {
+        let Self { packages, use_case, regressions_only } = self;
+        ChangeFilter { packages, use_case, regressions_only, include_unannounced: false }
+    }
+}
+
+impl From<Following> for crate::ui::Follow {
+    fn from(following: Following) -> Self {
+        match following {
+            Following::Everything => Self::Everything,
+            Following::UseCase(use_case) => Self::UseCase(use_case),
+            Following::Packages(names) => Self::Packages(names),
+        }
+    }
+}
+
+#[derive(Serialize, ToSchema)]
+struct ChangeList {
+    /// Oldest first.
+    items: Vec<ChangeItem>,
+    /// Null when there are no items. Ask again later with the same cursor: no change is ever skipped.
+    next_cursor: Option<String>,
+}
+
+/// Read the change log
+#[utoipa::path(get, path = "/api/v1/changes", tag = "Changes",
+    params(
+        Interest,
+        ("include_unannounced" = Option<bool>, Query, description = "Add what is logged and not sent: backfill, re-judgings and flaky runs."),
+        ("cursor" = Option<String>, Query, pattern = "^[0-9]{0,18}$", description = "The last `next_cursor` that was not null."),
+        ("limit" = Option<u32>, Query, minimum = 1, maximum = 100, description = "How many items to give."),
+    ),
+    responses((status = 200, description = "The changes after the cursor.", body = ChangeList)))]
+async fn list_changes(visit: Visit) -> Result<Json<ChangeList>> {
+    let params = &visit.params;
+    let filter = ChangeFilter {
+        include_unannounced: params.flag("include_unannounced"),
+        ..Interest::from_params(params)?.filter()
+    };
+    let cursor = params.get("cursor").unwrap_or("0");
+    let after = cursor
+        .parse()
+        .ok()
+        .filter(|id| *id >= 0)
+        .ok_or_else(|| refuse("cursor", cursor, "a next_cursor from this list"))?;
+    let rows =
+        visit.app.store.changes(&filter, ChangePage::After(after), params.limit(PAGE_SIZE, PAGE_SIZE)? as u64).await?;
+    let items = rows.iter().map(|row| ChangeItem::new(row, &visit.origin)).collect();
+    Ok(Json(ChangeList { items, next_cursor: rows.last().map(|row| row.id.to_string()) }))
 }

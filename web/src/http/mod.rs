@@ -21,7 +21,7 @@ use axum::{
     routing::get,
 };
 pub use client::Client;
-pub use limits::Limits;
+pub use limits::{Limiter, Limits};
 pub use params::{Link, Params, encode_segment, one_of, refuse};
 pub use problem::{Problem, ProblemBody, Result};
 use tower_http::{CompressionLevel, catch_panic::CatchPanicLayer, compression::CompressionLayer};

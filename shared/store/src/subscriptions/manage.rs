@@ -32,6 +32,10 @@ impl Access {
         self.purpose != Purpose::Manage && *self.subscription.state == State::Unconfirmed
     }
 
+    pub fn is_active(&self) -> bool {
+        *self.subscription.state == State::Active
+    }
+
     fn update(&self, changes: subscription::ActiveModel) -> sea_orm::UpdateMany<subscription::Entity> {
         subscription::Entity::update_many().set(changes).filter(Column::Id.eq(self.subscription.id))
     }
@@ -94,7 +98,7 @@ impl Store {
             .filter(delivery::Column::SubscriptionId.eq(access.subscription.id))
             .filter(delivery::Column::Kind.eq(Word(delivery::Kind::Test)))
             .filter(delivery::Column::CreatedAt.gt(Utc::now() - TimeDelta::hours(1)));
-        if *access.subscription.state != State::Active || recent.count(write.db()).await? >= TESTS_PER_HOUR {
+        if !access.is_active() || recent.count(write.db()).await? >= TESTS_PER_HOUR {
             return Ok(false);
         }
         write.insert_all(vec![new_delivery(access.subscription.id, delivery::Kind::Test, None)], None).await?;

@@ -1,0 +1,139 @@
+//! The page on which people subscribe.
+
+use axum::{
+    body::Bytes,
+    response::{IntoResponse, Response},
+};
+use piprobe_shared::text;
+use piprobe_store::entity::subscription::Channel;
+
+use super::Keys;
+use crate::{
+    feeds::Interest,
+    http::{Params, Problem, Result, Visit},
+    ui::{Follow, Html, Page, each, maybe, parts::*, when},
+};
+
+const HOOKS: [(Channel, &str); 3] =
+    [(Channel::Webhook, "Signed JSON"), (Channel::Slack, "Slack"), (Channel::Discord, "Discord")];
+
+pub async fn show_form(visit: Visit) -> Result<Response> {
+    Ok(form_page(&visit, &Interest::from_params(&visit.params)?, &visit.params, None))
+}
+
+pub async fn submit_form(visit: Visit, body: Bytes) -> Result<Response> {
+    let form = Params::parse(&body);
+    let interest = Interest::from_params(&form)?;
+    let channel = form.keyword("channel")?.ok_or_else(|| Problem::bad_request("Choose a webhook or e-mail."))?;
+    let next_steps =
+        match visit.subscribe(channel, form.get("address").unwrap_or_default(), &interest, form.flag("daily")).await {
+            Ok(Some(keys)) => webhook_steps(channel, &keys),
+            Ok(None) => paragraph(
+                "Open the link in the message that we are sending to that address. Nothing else is sent until you do.",
+            ),
+            Err(problem) => {
+                return Ok((problem.status, form_page(&visit, &interest, &form, Some(&problem))).into_response());
+            }
+        };
+    Ok(short_page(&visit, "One step left", "", next_steps))
+}
+
+pub fn short_page(visit: &Visit, title: &str, lead: &str, body: Html) -> Response {
+    let body = markup! { <div class="narrow stack">{page_heading(title, lead, Html::default())}{body}</div> };
+    Page { title: title.to_owned(), body, is_unlisted: true, ..Page::default() }.respond(visit)
+}
+
+fn checkbox(name: &str, label: &str, checked: bool) -> Html {
+    markup! { <label class="check"><input type="checkbox" name=name value="true" checked=checked /><span>{label}</span></label> }
+}
+
+pub fn options(regressions_only: bool, daily: Option<bool>) -> Html {
+    let daily = maybe(daily, |daily| checkbox("daily", "One digest a day", daily));
+    [checkbox("regressions_only", "Regressions only", regressions_only), daily].into_iter().collect()
+}
+
+/// `typed` is what the visitor has just sent, which a refusal gives back to them.
+fn form_page(visit: &Visit, interest: &Interest, typed: &Params, problem: Option<&Problem>) -> Response {
+    let following = interest.following();
+    let lead = format!("Hear about changes to {} before you upgrade. No account is needed.", following.label());
+    let follow = Follow::from(following);
+    let subject = each(&interest.packages, |name| hidden("package", name));
+    let subject: Html = [subject, hidden("use_case", interest.use_case.map_or("", Into::into))].into_iter().collect();
+    let chosen = typed.keyword::<Channel>("channel").ok().flatten().filter(|_| problem.is_some());
+    let address_for =
+        |email: bool| typed.get("address").filter(|_| chosen.is_some_and(|it| (it == Channel::Email) == email));
+
+    let email = when(visit.app.settings.subscriptions.email, || {
+        markup! {
+            <form class="panel stack" method="post" action="/subscribe">
+                <h2>"E-mail"</h2>
+                {subject.clone()}
+                {hidden("channel", "email")}
+                <label class="field">"E-mail address"<input type="email" name="address" required autocomplete="email" value=address_for(true) /></label>
+                {options(interest.regressions_only, Some(typed.flag("daily")))}
+                <div class="cluster"><button class="primary">"Subscribe by e-mail"</button></div>
+            </form>
+        }
+    });
+    let formats = each(HOOKS, |(channel, label)| {
+        markup! { <option value=channel.to_string() selected={chosen == Some(channel)}>{label}</option> }
+    });
+    let feed = |label: &str, regressions_only: &str| {
+        let path = follow.link("/feeds/changes.atom").with("regressions_only", regressions_only).done();
+        markup! { {link(&path, label)}{snippet("the feed's address", &format!("{}{path}", visit.origin))} }
+    };
+    let unknown = visit.not_in_catalog(interest);
+    let unknown = when(!unknown.is_empty(), || {
+        let advice = markup! { <p>"Check the spelling, or "{link("/request", "ask for the package")}". Until then there is nothing to hear."</p> };
+        notice("warn", &format!("Not in the catalog: {}", text::list(&unknown, 5)), advice)
+    });
+    let body = markup! {
+        <div class="narrow stack">
+            {page_heading("Subscribe", &lead, Html::default())}
+            {maybe(problem, |problem| notice("bad", "Not subscribed", paragraph(&problem.detail)))}
+            {unknown}
+            {email}
+            <form class="panel stack" method="post" action="/subscribe">
+                <h2>"Webhook"</h2>
+                {subject}
+                <div class="inline-form">
+                    <label class="field grow">"URL"<input type="url" name="address" required autocomplete="off" placeholder="https://" value=address_for(false) /></label>
+                    <label class="field">"Format"<select name="channel">{formats}</select></label>
+                </div>
+                {options(interest.regressions_only, None)}
+                <div class="cluster"><button class="primary">"Add the webhook"</button></div>
+            </form>
+            <section class="panel stack"><h2>"Atom"</h2>{feed("All changes", "")}{feed("Regressions only", "true")}</section>
+            {note("A regression is a worse verdict or outcome, a lost tool, a jump in tokens, or a new host, install script, warning or secret read. It is announced only after a second probe has shown it.")}
+        </div>
+    };
+    Page {
+        title: "Subscribe".to_owned(),
+        description: lead,
+        body,
+        follow: Some(follow),
+        is_unlisted: true,
+        ..Page::default()
+    }
+    .respond(visit)
+}
+
+fn webhook_steps(channel: Channel, keys: &Keys) -> Html {
+    let signed = when(channel == Channel::Webhook, || {
+        let about = "Requests are signed with this secret, as the Standard Webhooks specification describes. It is not shown again.";
+        [paragraph(about), snippet("the signing secret", &keys.secret)].into_iter().collect()
+    });
+    let step = match channel {
+        Channel::Webhook => {
+            "We are sending your endpoint a subscription.verify event. It confirms by answering with the value of data.challenge, or you can open data.confirm_url."
+        }
+        _ => "We are posting a link in the channel. Open it, and confirm.",
+    };
+    markup! {
+        {paragraph(step)}
+        {signed}
+        {paragraph("Keep this link. It is the only way to test, change or delete the subscription.")}
+        {snippet("the link", &keys.manage_url)}
+        {cluster([button_link(&keys.manage_url, "Open the subscription")])}
+    }
+}
