@@ -8,8 +8,7 @@ use axum::{
 
 /// Adds an ETag, and answers 304 when the client has it. The tag is weak, since compression comes later.
 pub async fn tag(response: Response, known: Option<&HeaderValue>) -> Response {
-    // The router empties the answer to HEAD, so its content is not known here.
-    if response.status() != StatusCode::OK || response.body().size_hint().exact().is_none_or(|bytes| bytes == 0) {
+    if response.status() != StatusCode::OK || response.body().size_hint().exact().is_none() {
         return response;
     }
     let (mut parts, body) = response.into_parts();

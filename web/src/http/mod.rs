@@ -82,6 +82,10 @@ async fn respond(State(app): State<App>, mut request: Request, next: Next) -> Re
     let client = Client::of(&request, &app.settings.trusted_proxies);
     request.extensions_mut().insert(client);
     let (method, uri) = (request.method().clone(), request.uri().clone());
+    // Answered as a GET, so that its headers are the same. The outer router drops the body.
+    if method == Method::HEAD {
+        *request.method_mut() = Method::GET;
+    }
     let known_tags = request.headers().get(header::IF_NONE_MATCH).cloned();
     let reads = is_read(&method, uri.path());
     let response = match admit(&app, &request, client) {
