@@ -1,7 +1,10 @@
 //! The command line: arguments, progress and printing.
 
 mod catalog;
+mod check;
+mod gate;
 mod interrupt;
+mod output;
 mod probe;
 mod progress;
 mod settings;
@@ -27,6 +30,8 @@ struct Cli {
 enum Command {
     /// Run packages under the real Pi in a sandbox, and report on each
     Probe(probe::Args),
+    /// Run a set of packages together, from Pi's settings, an orbi.toml or the command line
+    Check(check::Args),
     #[command(flatten)]
     Catalog(catalog::Command),
     /// Fetch Node, Pi and the installer now, instead of on first need
@@ -52,6 +57,7 @@ async fn run(command: Command) -> anyhow::Result<ExitCode> {
     piprobe_probe::install_tls_provider();
     match command {
         Command::Probe(args) => interruptible(probe::run(args)).await,
+        Command::Check(args) => interruptible(check::run(args)).await,
         Command::Catalog(command) => command.run().await,
         Command::Setup(settings) => interruptible(setup::setup(settings)).await,
         Command::Doctor(settings) => interruptible(setup::doctor(settings)).await,

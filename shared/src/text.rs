@@ -1,7 +1,7 @@
 //! Making untrusted text short and inert, and joining words into sentences.
 
 /// Characters that move the cursor, start an escape sequence or reorder what is shown.
-fn is_disruptive(c: char) -> bool {
+pub fn is_disruptive(c: char) -> bool {
     c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{2028}' | '\u{2029}')
 }
 

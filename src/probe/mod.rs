@@ -1,81 +1,69 @@
 //! `piprobe probe`: probes sources here and now, with no database.
 
-use std::{io::Write, process::ExitCode};
+mod options;
+
+use std::process::ExitCode;
 
 use futures::{StreamExt, stream};
-use piprobe_probe::{ProbeRequest, Source, UserConfiguration};
-use piprobe_shared::{report::Depth, text};
-use semver::Version;
+pub use options::RunOptions;
+use piprobe_probe::{ProbeRequest, Source};
 
 use crate::{
-    EXIT_ERROR,
+    gate::{GateArgs, Gates},
+    output::{Output, Unprobed},
     progress::Spinners,
-    settings::{ProbeSettings, parse_version},
+    settings::ProbeSettings,
 };
 
 /// Sources in hand for each worker. Installing mostly waits on the registry, so the next ones install meanwhile.
-const AHEAD_PER_WORKER: usize = 6;
+pub const AHEAD_PER_WORKER: usize = 6;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// A package name, npm:NAME@VERSION, git:URL, a folder, a .ts or .js file, or a tarball
     #[arg(required = true, value_name = "SOURCE")]
     sources: Vec<Source>,
-    /// The Pi version to run [default: the newest]
-    #[arg(long, value_name = "VERSION", value_parser = parse_version)]
-    pi: Option<Version>,
-    /// Start Pi once and set no task
-    #[arg(long)]
-    load_only: bool,
-    /// Print one report per line
-    #[arg(long)]
-    json: bool,
-    /// Put a file in the sandbox, under ~/ or <repo>/
-    #[arg(long = "file", value_name = "SRC:DEST")]
-    files: Vec<String>,
-    /// Set a variable in the sandbox
-    #[arg(long, value_name = "NAME=VALUE")]
-    env: Vec<String>,
-    /// Give Pi one more argument
-    #[arg(long = "pi-arg", value_name = "ARG", allow_hyphen_values = true)]
-    pi_args: Vec<String>,
+    #[command(flatten)]
+    options: RunOptions,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    gates: GateArgs,
     #[command(flatten)]
     settings: ProbeSettings,
 }
 
-pub async fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let user = UserConfiguration::new(&args.files, &args.env, &args.pi_args)?;
-    let (prober, spinners) = (args.settings.prober().await?, Spinners::default());
-    let pi_version = match args.pi {
+pub async fn run(Args { sources, options, output, gates, settings }: Args) -> anyhow::Result<ExitCode> {
+    let (user, gates) = (options.configuration()?, Gates::load(gates)?);
+    let (prober, spinners) = (settings.prober().await?, Spinners::default());
+    let pi_version = match options.pi(&prober).await? {
         Some(version) => version,
-        None => args.settings.headline_pi(&prober).await?,
+        None => settings.headline_pi(&prober).await?,
     };
-    let depth = if args.load_only { Depth::LoadOnly } else { Depth::Full };
-    let probes = stream::iter(args.sources).map(|source| {
-        let progress = spinners.add(&source.to_string());
-        let request = ProbeRequest { depth, user: user.clone(), ..ProbeRequest::new(source, pi_version.clone()) };
-        let prober = &prober;
-        async move { prober.probe(&request, &progress).await }
+    let common = options.request(pi_version, user);
+    let probes = stream::iter(sources).map(async |source| {
+        let label = source.to_string();
+        let request = ProbeRequest { packages: vec![(options.choose(source), None)], ..common.clone() };
+        let observed = prober.probe(&request, &spinners.add(&label)).await;
+        observed.map_err(|error| Unprobed { source: label, reason: error.to_string() })
     });
-    let mut probes = probes.buffered(AHEAD_PER_WORKER * args.settings.workers().max(1));
-    let mut code = 0;
+    let mut probes = std::pin::pin!(probes.buffered(AHEAD_PER_WORKER * settings.workers().max(1)));
+    let (mut reports, mut unprobed) = (Vec::new(), Vec::<Unprobed>::new());
     while let Some(result) = probes.next().await {
         match result {
             Ok(observations) => {
                 let report = piprobe_judge::judge(&observations);
-                code = code.max(u8::from(!report.verdict.passes()));
-                let line = if args.json {
-                    serde_json::to_string(&report)?
-                } else {
-                    format!("{}: {} {}", report.package.name, report.verdict, report.summary)
-                };
-                spinners.suspend(|| writeln!(std::io::stdout(), "{line}"))?;
+                spinners.suspend(|| output.package(&report))?;
+                reports.push(report);
             }
-            Err(error) => {
-                code = EXIT_ERROR;
-                spinners.suspend(|| eprintln!("error: {}", text::printable(&error.to_string())));
+            Err(failed) => {
+                // A fault of the machine is the same for every source, and is said once.
+                if unprobed.iter().all(|earlier| earlier.reason != failed.reason) {
+                    spinners.suspend(|| failed.complain());
+                }
+                unprobed.push(failed);
             }
         }
     }
-    Ok(code.into())
+    output.conclude(&gates.rule_on_packages(&reports)?, &unprobed)
 }

@@ -111,6 +111,6 @@ impl Crawler {
     }
 }
 
-fn starter_names() -> anyhow::Result<Vec<PackageName>> {
+pub fn starter_names() -> anyhow::Result<Vec<PackageName>> {
     Ok(STARTER_LIST.lines().filter(|line| !line.starts_with('#')).map(str::parse).collect::<Result<_, _>>()?)
 }

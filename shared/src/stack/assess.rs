@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::{
     ConflictEffect, Member, MemberRow, StackCode, StackFinding, StackReport, StackTool, Standing, clash, interference,
-    member::{run_failure, unattended_tools},
+    member::{install_failure, run_failure, unattended_tools},
 };
 use crate::{
     Finding, FindingCode, Report, Severity, Verdict,
@@ -21,7 +21,8 @@ pub fn assess(
     pi_version: &str,
     joint: Option<&Report>,
 ) -> StackReport {
-    let started = joint.filter(|joint| !run_failure(joint).is_some_and(stops_start));
+    let failure = joint.and_then(|joint| run_failure(joint).or_else(|| install_failure(joint)));
+    let started = joint.filter(|_| !failure.is_some_and(stops_start));
     let conflicts = clash::conflicts(&members, started);
     let has_fatal_clash = conflicts.iter().any(|conflict| conflict.effect == ConflictEffect::PiExits);
     let failing: Vec<(&Member, &Finding)> =
@@ -32,8 +33,8 @@ pub fn assess(
     };
 
     findings.extend(conflicts.iter().map(StackFinding::from));
-    let unexplained = joint.and_then(run_failure).filter(|_| !has_fatal_clash);
-    if joint.is_none_or(|joint| run_failure(joint).is_some()) && !failing.is_empty() {
+    let unexplained = failure.filter(|_| !has_fatal_clash);
+    if (joint.is_none() || failure.is_some()) && !failing.is_empty() {
         findings.push(members_fail(&failing, pi_version));
     } else if let Some(failure) = unexplained {
         let message = format!("The run with all the packages fails. {}", failure.message);

@@ -45,10 +45,14 @@ impl Source {
         } else if written.starts_with("npm:") {
             Ok(Self::Npm(written.parse()?))
         } else if GIT_PREFIXES.iter().any(|prefix| written.starts_with(prefix)) {
-            Ok(Self::Git(without_credentials(written)))
+            Ok(Self::git(written))
         } else {
             Ok(Self::Local(written.to_owned()))
         }
+    }
+
+    pub fn git(url: &str) -> Self {
+        Self::Git(without_credentials(url))
     }
 
     /// Reads a source as a person types it, where a bare name is an npm package.

@@ -38,6 +38,8 @@ pub struct StackFile {
     /// The patterns under that setting, such as `!legacy.ts` and `-builtin:mcp`.
     pub extension_patterns: Vec<String>,
     pub default_tools: Option<Vec<String>>,
+    /// Older versions of Pi cannot read settings that start with one.
+    pub has_byte_order_mark: bool,
     /// What in the file has no effect.
     pub findings: Vec<StackFinding>,
 }
@@ -54,11 +56,12 @@ impl StackFile {
         if let Some(at) = document.text.find('\0') {
             return Err(document.error(at, "it is not UTF-8 text (UTF-16, perhaps): save it as UTF-8"));
         }
-        let file = match document.format() {
+        let mut file = match document.format() {
             Format::Settings => settings::parse(&document)?,
             Format::Orbi => orbi::parse(&document)?,
             Format::List => parse_list(&document)?,
         };
+        file.has_byte_order_mark = text.len() != document.text.len();
         Ok(file.without_repeats(name.ends_with(".pi/settings.json")))
     }
 
@@ -79,9 +82,7 @@ impl StackFile {
             if last_wins {
                 std::mem::swap(kept, &mut entry);
             }
-            let message = format!("{} is listed twice; Pi loads {} only.", entry.source.name(), kept.source);
-            let finding = StackFinding::new(StackCode::IgnoredSetting, message, "Keep one entry for it.");
-            self.findings.push(finding.about([entry.source.name()]).seen(entry.place.clone()));
+            self.findings.push(StackFinding::repeated(kept, &entry));
         }
         self
     }

@@ -52,6 +52,11 @@ impl Member {
         entry
     }
 
+    /// Whether Pi would load anything of it. Pi skips a package that it cannot install.
+    pub fn is_loadable(&self) -> bool {
+        self.report().is_some_and(|report| report.verdict != Verdict::NotApplicable && install_failure(report).is_none())
+    }
+
     /// The extensions that its filter leaves on.
     pub(super) fn extensions(&self) -> impl Iterator<Item = &Extension> {
         let all = self.report().into_iter().flat_map(|report| &report.inventory.extensions);
@@ -161,3 +166,8 @@ pub(super) fn run_failure(report: &Report) -> Option<&Finding> {
         .filter(|finding| matches!(finding.code, LoadFailed | Crashes | NeverExits | Hangs | ExceedsLimit))
         .min_by_key(|finding| finding.phase)
 }
+
+pub(super) fn install_failure(report: &Report) -> Option<&Finding> {
+    report.findings.iter().find(|finding| finding.code == FindingCode::InstallFailed)
+}
+

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use strum::EnumMessage;
 use utoipa::ToSchema;
 
+use super::Entry;
 use crate::{Report, Severity, Verdict, keyword_enum, report::Tool};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -143,6 +144,13 @@ impl StackFinding {
             advice: advice.into(),
             evidence: Vec::new(),
         }
+    }
+
+    /// For a package that is listed twice.
+    pub fn repeated(kept: &Entry, dropped: &Entry) -> Self {
+        let message = format!("{} is listed twice; Pi loads {} only.", dropped.source.name(), kept.source);
+        let finding = Self::new(StackCode::IgnoredSetting, message, "Keep one entry for it.");
+        finding.about([dropped.source.name()]).seen(dropped.place.clone())
     }
 
     pub fn about<S: Into<String>>(self, packages: impl IntoIterator<Item = S>) -> Self {
