@@ -41,7 +41,8 @@ impl Checker {
     /// `None` when Pi would load none of them.
     pub async fn together(&self, checked: &[Checked]) -> Result<Option<Report>, ProbeError> {
         let loadable = checked.iter().filter(|(member, _)| member.is_loadable());
-        let (reports, runs): (Vec<_>, Vec<_>) = loadable.filter_map(|(member, run)| member.report().zip(run.as_ref().ok())).unzip();
+        let (reports, runs): (Vec<_>, Vec<_>) =
+            loadable.filter_map(|(member, run)| member.report().zip(run.as_ref().ok())).unzip();
         if reports.len() < 2 {
             return Ok(reports.first().copied().cloned());
         }

@@ -7,7 +7,8 @@ use std::{
 
 /// A path as Pi reads it in a file that lies in `base`.
 pub fn resolve(written: &str, base: &Path) -> PathBuf {
-    let from_url = url::Url::parse(written).ok().filter(|url| url.scheme() == "file").and_then(|url| url.to_file_path().ok());
+    let from_url =
+        url::Url::parse(written).ok().filter(|url| url.scheme() == "file").and_then(|url| url.to_file_path().ok());
     let from_home = || Some(std::env::home_dir()?.join(Path::new(written).strip_prefix("~").ok()?));
     let path = from_url.or_else(from_home).unwrap_or_else(|| base.join(written));
     path.canonicalize().unwrap_or(path)
@@ -28,7 +29,9 @@ pub fn extensions(path: &Path) -> Vec<Extension> {
     children.sort();
     let is_skipped = |child: &Path| {
         let name = child.file_name().unwrap_or_default().to_string_lossy();
-        name.starts_with('.') || name == "node_modules" || !(child.is_dir() || name.ends_with(".ts") || name.ends_with(".js"))
+        name.starts_with('.')
+            || name == "node_modules"
+            || !(child.is_dir() || name.ends_with(".ts") || name.ends_with(".js"))
     };
     children.iter().filter(|child| !is_skipped(child)).filter_map(|child| extension(child)).collect()
 }
@@ -38,6 +41,7 @@ fn extension(path: &Path) -> Option<Extension> {
         let manifest: serde_json::Value = serde_json::from_slice(&fs::read(path.join("package.json")).ok()?).ok()?;
         Some(path.join(manifest["pi"]["extensions"][0].as_str()?)).filter(|declared| declared.exists())
     };
-    let plain = || [path.to_owned(), path.join("index.ts"), path.join("index.js")].into_iter().find(|file| file.is_file());
+    let plain =
+        || [path.to_owned(), path.join("index.ts"), path.join("index.js")].into_iter().find(|file| file.is_file());
     Some(Extension { source: path.to_owned(), entry_point: declared().or_else(plain)?.components().collect() })
 }

@@ -26,7 +26,9 @@ pub struct Planned {
 impl Planned {
     fn new(entry: Entry, source: Source) -> Self {
         let identity = match &source {
-            Source::Path(path) | Source::InPlace(path) => path.canonicalize().as_ref().unwrap_or(path).display().to_string(),
+            Source::Path(path) | Source::InPlace(path) => {
+                path.canonicalize().as_ref().unwrap_or(path).display().to_string()
+            }
             Source::Npm(_) | Source::Git(_) => entry.source.identity(),
         };
         Self { entry, source, identity }
@@ -78,7 +80,9 @@ impl Plan {
         scopes.iter().for_each(|scope| plan.add_extensions(scope));
         scopes.iter().for_each(|scope| plan.add_packages(scope));
         scopes.iter().rev().for_each(|scope| plan.add_settings(&scope.file));
-        sources.iter().try_for_each(|source| Planned::from_argument(source).map(|planned| plan.add_argument(planned)))?;
+        sources
+            .iter()
+            .try_for_each(|source| Planned::from_argument(source).map(|planned| plan.add_argument(planned)))?;
         Ok(Self { scopes, ..plan })
     }
 
@@ -99,12 +103,14 @@ impl Plan {
             if found.is_empty() {
                 let message = format!("There is no extension at {}, and Pi would not say so.", entry.source);
                 let advice = format!("Correct the path, which starts from {}.", scope.folder.display());
-                self.findings.push(StackFinding::new(StackCode::IgnoredSetting, message, advice).seen(entry.place.clone()));
+                self.findings
+                    .push(StackFinding::new(StackCode::IgnoredSetting, message, advice).seen(entry.place.clone()));
             }
             self.add_found(found, patterns, &scope.folder);
         }
         if scope.is_project() || scope.is_users() {
-            let overrides: Vec<_> = patterns.iter().filter(|pattern| pattern.starts_with(['!', '+', '-'])).cloned().collect();
+            let overrides: Vec<_> =
+                patterns.iter().filter(|pattern| pattern.starts_with(['!', '+', '-'])).cloned().collect();
             self.add_found(local::extensions(&scope.folder.join("extensions")), &overrides, &scope.folder);
         }
     }
@@ -115,7 +121,8 @@ impl Plan {
         let patterns: Vec<_> = patterns.iter().map(|pattern| pattern.replacen(&prefix, "", 1)).collect();
         for local::Extension { source, entry_point } in found {
             let known_as = entry_point.strip_prefix(base).unwrap_or(&entry_point).to_string_lossy();
-            let planned = Planned::new(stack::Source::Local(source.display().to_string()).into(), Source::InPlace(source));
+            let planned =
+                Planned::new(stack::Source::Local(source.display().to_string()).into(), Source::InPlace(source));
             if stack::admits(&patterns, &known_as) && self.find(&planned).is_none() {
                 self.members.push(planned);
             }

@@ -38,7 +38,8 @@ impl Scope {
     /// The project's settings and the user's or, where there are neither, an `orbi.toml`.
     pub fn here() -> anyhow::Result<Vec<Self>> {
         let (agent_dir, orbi) = (agent_dir(), Path::new("orbi.toml"));
-        let mut scopes: Vec<_> = [Self::find(Path::new(".pi"))?, Self::find(&agent_dir)?].into_iter().flatten().collect();
+        let mut scopes: Vec<_> =
+            [Self::find(Path::new(".pi"))?, Self::find(&agent_dir)?].into_iter().flatten().collect();
         if scopes.is_empty() && orbi.exists() {
             scopes.push(Self::read(orbi)?);
         }
@@ -76,12 +77,14 @@ impl Scope {
             StackFinding::new(StackCode::IgnoredSetting, message, advice)
         };
         let mut findings = self.file.findings.clone();
-        if self.file.has_byte_order_mark && self.file.format == Format::Settings && *pi_version < READS_BYTE_ORDER_MARK {
+        if self.file.has_byte_order_mark && self.file.format == Format::Settings && *pi_version < READS_BYTE_ORDER_MARK
+        {
             findings.push(ignored("because it starts with a byte-order mark", "Save it as plain UTF-8."));
         }
         let is_approved = pi_args.iter().any(|arg| arg == "--approve" || arg == "-a");
         if self.is_project() && *pi_version >= ASKS_FOR_TRUST && !is_approved && !self.is_trusted() {
-            let advice = "Trust the project with /trust, or start Pi with --approve and say so here with --pi-arg=--approve.";
+            let advice =
+                "Trust the project with /trust, or start Pi with --approve and say so here with --pi-arg=--approve.";
             findings.push(ignored("in an unattended run, because the project is not trusted on this machine", advice));
         }
         findings

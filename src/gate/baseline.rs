@@ -116,7 +116,12 @@ fn behaviour(report: &Report) -> Report {
         result.reason.clear();
         result.trials.clear();
     }
-    kept.findings = report.findings.iter().filter(|finding| finding.severity <= piprobe_shared::Severity::Warning).cloned().collect();
+    kept.findings = report
+        .findings
+        .iter()
+        .filter(|finding| finding.severity <= piprobe_shared::Severity::Warning)
+        .cloned()
+        .collect();
     for finding in &mut kept.findings {
         finding.message.clear();
         finding.advice.clear();

@@ -159,7 +159,11 @@ impl Gates {
         [Ruling::new(name, "verdict", failure)].into_iter().chain(self.on_findings(name, findings)).collect()
     }
 
-    fn on_findings<'a>(&self, subject: &str, findings: impl Iterator<Item = (&'static str, &'a str)>) -> Option<Ruling> {
+    fn on_findings<'a>(
+        &self,
+        subject: &str,
+        findings: impl Iterator<Item = (&'static str, &'a str)>,
+    ) -> Option<Ruling> {
         let caught = findings.filter(|(code, _)| self.args.fail_on.iter().any(|banned| banned.0 == *code));
         let failures = caught.map(|(code, message)| format!("{code}: {message}"));
         (!self.args.fail_on.is_empty()).then(|| Ruling::new(subject, "--fail-on", failures))

@@ -8,7 +8,8 @@ use crate::gate::Ruling;
 const MAX_TEXT_CHARS: usize = 4000;
 
 pub fn render(rulings: &[Ruling], errors: &[Unprobed]) -> String {
-    let mut cases: String = rulings.iter().map(|ruling| case(&ruling.subject, &ruling.gate, "failure", &ruling.failures)).collect();
+    let mut cases: String =
+        rulings.iter().map(|ruling| case(&ruling.subject, &ruling.gate, "failure", &ruling.failures)).collect();
     cases.extend(errors.iter().map(|error| case(&error.source, "probe", "error", std::slice::from_ref(&error.reason))));
     let failures = rulings.iter().filter(|ruling| !ruling.failures.is_empty()).count();
     let totals = format!(r#"tests="{}" failures="{failures}" errors="{}""#, rulings.len() + errors.len(), errors.len());
@@ -22,7 +23,10 @@ fn case(subject: &str, name: &str, element: &str, problems: &[String]) -> String
     let problems: Vec<_> = problems.iter().map(|problem| escape(problem)).collect();
     match problems.first() {
         None => format!("{start}/>\n"),
-        Some(first) => format!("{start}>\n      <{element} message=\"{first}\">{}</{element}>\n    </testcase>\n", problems.join("\n")),
+        Some(first) => format!(
+            "{start}>\n      <{element} message=\"{first}\">{}</{element}>\n    </testcase>\n",
+            problems.join("\n")
+        ),
     }
 }
 

@@ -8,7 +8,9 @@ const MAX_TEXT_CHARS: usize = 4000;
 
 pub fn render(blocks: &[Block]) -> String {
     let block = |block: &Block| match block {
-        Block::Title { verdict, subject, summary } => format!("## {}: {}\n\n{}\n", escape(subject), label(verdict), escape(summary)),
+        Block::Title { verdict, subject, summary } => {
+            format!("## {}: {}\n\n{}\n", escape(subject), label(verdict), escape(summary))
+        }
         Block::Table(heading, rows) => {
             let line = |row: &Vec<Label>| format!("| {} |\n", row.iter().map(label).collect::<Vec<_>>().join(" | "));
             let body: String = rows[1..].iter().map(line).collect();
@@ -21,7 +23,9 @@ pub fn render(blocks: &[Block]) -> String {
 }
 
 fn item(item: &Item) -> String {
-    let mut lines = format!("- **{}** {} {}", escape(&item.label.1), escape(&item.text), escape(&item.advice)).trim_end().to_owned();
+    let mut lines = format!("- **{}** {} {}", escape(&item.label.1), escape(&item.text), escape(&item.advice))
+        .trim_end()
+        .to_owned();
     // Indented code has no closing mark for a package to forge.
     let evidence: String = item.evidence.iter().map(|line| format!("\n      {}", text::printable(line))).collect();
     if !evidence.is_empty() {
@@ -39,7 +43,8 @@ fn escape(untrusted: &str) -> String {
     let line = text::one_line(untrusted, MAX_TEXT_CHARS);
     let mut escaped = String::new();
     for (at, c) in line.char_indices() {
-        let is_inside_word = line[..at].ends_with(char::is_alphanumeric) && line[at + c.len_utf8()..].starts_with(char::is_alphanumeric);
+        let is_inside_word =
+            line[..at].ends_with(char::is_alphanumeric) && line[at + c.len_utf8()..].starts_with(char::is_alphanumeric);
         match c {
             '_' if is_inside_word => {}
             '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '~' | '#' | '&' | '$' => escaped.push('\\'),

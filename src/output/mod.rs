@@ -8,7 +8,10 @@ mod markdown;
 mod page;
 mod terminal;
 
-use std::{io::{self, Write}, process::ExitCode};
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+};
 
 use page::Block;
 use piprobe_shared::{Report, stack::StackReport, text};

@@ -35,7 +35,11 @@ pub struct Item {
 }
 
 pub enum Block {
-    Title { verdict: Label, subject: String, summary: String },
+    Title {
+        verdict: Label,
+        subject: String,
+        summary: String,
+    },
     /// Rows under a heading. The first row names the columns.
     Table(&'static str, Vec<Vec<Label>>),
     Facts(Vec<(&'static str, String)>),
@@ -57,12 +61,18 @@ pub fn package(report: &Report, verbose: bool) -> Vec<Block> {
         ("Hosts", list(effects.hosts.iter().map(|effect| format!("{} ({})", effect.host, effect.phase)).collect())),
     ];
     if verbose {
-        facts.push(("Writes", list(effects.files.iter().map(|effect| format!("{} ({})", effect.path, effect.phase)).collect())));
+        facts.push((
+            "Writes",
+            list(effects.files.iter().map(|effect| format!("{} ({})", effect.path, effect.phase)).collect()),
+        ));
         facts.push(("Reads", list(effects.reads.iter().map(|effect| effect.path.clone()).collect())));
         facts.push(("Runs", list(effects.processes.iter().map(|effect| effect.command.clone()).collect())));
     }
     facts.push(("Given", list([&configuration.files[..], &configuration.env, &configuration.pi_args].concat())));
-    facts.push(("Probed on", format!("Pi {}, Node {}, rules {}", report.pi_version, probe.node_version, probe.rules_version)));
+    facts.push((
+        "Probed on",
+        format!("Pi {}, Node {}, rules {}", report.pi_version, probe.node_version, probe.rules_version),
+    ));
     facts.retain(|(_, value)| !value.is_empty());
 
     let job = |job: &UseCaseResult| vec![plain(job.id), outcome(job.outcome), plain(&job.reason)];
@@ -110,7 +120,10 @@ pub fn stack(stack: &StackReport, verbose: bool) -> Vec<Block> {
 
 pub fn failures(rulings: &[Ruling]) -> Block {
     let failures = rulings.iter().flat_map(|ruling| {
-        ruling.failures.iter().map(|failure| item(Label(Tone::Bad, ruling.gate.clone()), format!("{}: {failure}", ruling.subject)))
+        ruling
+            .failures
+            .iter()
+            .map(|failure| item(Label(Tone::Bad, ruling.gate.clone()), format!("{}: {failure}", ruling.subject)))
     });
     Block::Items("Failed", failures.collect())
 }
@@ -147,7 +160,11 @@ fn finding(found: &Finding, prefix: &str, verbose: bool) -> Item {
     let text = format!("{prefix}{} [{}, {}]", found.message, found.code, found.phase);
     let is_detailed = verbose || found.severity <= Severity::Warning;
     let bare = item(severity(found.severity), text);
-    if is_detailed { Item { advice: found.advice.clone(), evidence: evidence(&found.evidence, verbose), ..bare } } else { bare }
+    if is_detailed {
+        Item { advice: found.advice.clone(), evidence: evidence(&found.evidence, verbose), ..bare }
+    } else {
+        bare
+    }
 }
 
 fn stack_finding(found: &StackFinding, verbose: bool) -> Item {

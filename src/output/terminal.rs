@@ -15,7 +15,11 @@ pub fn render(blocks: &[Block]) -> String {
     for block in blocks.iter().filter(|block| !block.is_empty()) {
         match block {
             Block::Title { verdict, subject, summary } => {
-                lines.push(format!("{}  {}", paint(verdict.0).bold().apply_to(&verdict.1), style(clean(subject)).bold()));
+                lines.push(format!(
+                    "{}  {}",
+                    paint(verdict.0).bold().apply_to(&verdict.1),
+                    style(clean(subject)).bold()
+                ));
                 lines.push(hanging(String::new(), summary));
             }
             Block::Table(heading, rows) => {
@@ -24,7 +28,9 @@ pub fn render(blocks: &[Block]) -> String {
             }
             Block::Facts(facts) => {
                 let width = facts.iter().map(|(name, _)| name.len()).max().unwrap_or(0);
-                lines.extend(facts.iter().map(|(name, value)| hanging(format!("{:width$}  ", style(name).bold()), value)));
+                lines.extend(
+                    facts.iter().map(|(name, value)| hanging(format!("{:width$}  ", style(name).bold()), value)),
+                );
             }
             Block::Items(heading, items) => {
                 lines.push(style(heading).bold().to_string());
@@ -51,7 +57,9 @@ fn table(rows: &[Vec<Label>]) -> impl Iterator<Item = String> {
 fn item(item: &Item, label_width: usize) -> Vec<String> {
     let indent = " ".repeat(label_width + 4);
     let mut lines = vec![hanging(format!("  {}", cell(&item.label, label_width)), &item.text)];
-    let evidence = |line: &String| format!("{indent}{}", style(format!("│ {}", text::clip(&text::printable(line), MAX_EVIDENCE_CHARS))).dim());
+    let evidence = |line: &String| {
+        format!("{indent}{}", style(format!("│ {}", text::clip(&text::printable(line), MAX_EVIDENCE_CHARS))).dim())
+    };
     lines.extend(item.evidence.iter().map(evidence));
     lines.extend((!item.advice.is_empty()).then(|| hanging(format!("{indent}→ "), &item.advice)));
     lines

@@ -54,7 +54,8 @@ impl Member {
 
     /// Whether Pi would load anything of it. Pi skips a package that it cannot install.
     pub fn is_loadable(&self) -> bool {
-        self.report().is_some_and(|report| report.verdict != Verdict::NotApplicable && install_failure(report).is_none())
+        self.report()
+            .is_some_and(|report| report.verdict != Verdict::NotApplicable && install_failure(report).is_none())
     }
 
     /// The extensions that its filter leaves on.
@@ -170,4 +171,3 @@ pub(super) fn run_failure(report: &Report) -> Option<&Finding> {
 pub(super) fn install_failure(report: &Report) -> Option<&Finding> {
     report.findings.iter().find(|finding| finding.code == FindingCode::InstallFailed)
 }
-

@@ -58,7 +58,10 @@ fn orbi_gives_enabled_sources_and_keeps_no_value_from_env() {
 #[test]
 fn a_byte_order_mark_and_crlf_change_nothing() {
     for (name, text) in [("settings.json", SETTINGS), ("orbi.toml", ORBI)] {
-        assert_eq!(parse(name, &format!("\u{feff}{}", text.replace('\n', "\r\n"))), StackFile { has_byte_order_mark: true, ..parse(name, text) });
+        assert_eq!(
+            parse(name, &format!("\u{feff}{}", text.replace('\n', "\r\n"))),
+            StackFile { has_byte_order_mark: true, ..parse(name, text) }
+        );
     }
 }
 
