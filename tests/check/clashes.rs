@@ -56,7 +56,11 @@ fn silent_clashes_are_reported_with_what_pi_does_and_fail_only_on_request() {
     let seen: Vec<_> = stack.conflicts.iter().map(|conflict| (conflict.name.as_str(), conflict.effect)).collect();
     assert_eq!(
         seen,
-        [("roll", ConflictEffect::FirstWins), ("ctrl+alt+d", ConflictEffect::LastWins), ("dice", ConflictEffect::Renamed)]
+        [
+            ("roll", ConflictEffect::FirstWins),
+            ("ctrl+alt+d", ConflictEffect::LastWins),
+            ("dice", ConflictEffect::Renamed)
+        ]
     );
     assert!(stack.verdict.passes());
     assert_eq!(stack.tools[0].package.as_deref(), Some("first"));
@@ -73,7 +77,8 @@ fn a_package_that_refuses_or_hides_anothers_tool_is_found() {
         pi.on('session_start', () => pi.setActiveTools(pi.getActiveTools().filter((name) => name !== 'flip')));",
     );
     let stack = user.check("dice killjoy", 0);
-    let messages: Vec<_> = findings(&stack, StackCode::Blocked).iter().map(|finding| finding.message.as_str()).collect();
+    let messages: Vec<_> =
+        findings(&stack, StackCode::Blocked).iter().map(|finding| finding.message.as_str()).collect();
     assert_eq!(
         messages,
         ["Together with the others, dice no longer offers flip.", "killjoy blocks dice at what works alone: roll."]
@@ -84,7 +89,11 @@ fn a_package_that_refuses_or_hides_anothers_tool_is_found() {
 fn packages_that_work_alone_and_crash_together_are_a_broken_stack() {
     let user = User::new();
     for name in ["first", "second"] {
-        user.publish(name, "1.0.0", "if (globalThis.taken) throw new Error('The seat is taken'); globalThis.taken = true;");
+        user.publish(
+            name,
+            "1.0.0",
+            "if (globalThis.taken) throw new Error('The seat is taken'); globalThis.taken = true;",
+        );
     }
     let stack = user.check("first second --load-only", 1);
     assert!(stack.packages.iter().all(|report| report.verdict.passes()));

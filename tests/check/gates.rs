@@ -11,7 +11,8 @@ fn each_gate_fails_with_its_reason_in_both_commands() {
     for command in ["probe", "check"] {
         let run = |gates: &str| user.run(&format!("{command} dice --load-only --pi {PI} {gates}"));
         run("--expect-tool roll --max-tokens 5000 --fail-on broken,caveats,network --allow dice:caveats").expect(0);
-        let failed = run("--expect-tool flip --max-tokens 5 --fail-on caveats --fail-on handler-error").expect(1).stdout;
+        let failed =
+            run("--expect-tool flip --max-tokens 5 --fail-on caveats --fail-on handler-error").expect(1).stdout;
         let failures = &failed[failed.find("Failed").unwrap()..];
         for reason in ["not offered flip", "the limit is 5", "Its verdict is caveats", "handler_error"] {
             assert!(failures.contains(reason), "{command}: {failed}");
@@ -44,7 +45,9 @@ fn a_baseline_fails_on_a_new_host_and_a_lost_tool() {
         let before = recorded();
         run("dice@1.0.1").expect(0);
         let failed = run("dice@2.0.0").expect(1).stdout;
-        assert!(failed.contains("It now contacts metrics.example") && failed.contains("no longer offers the tool flip"));
+        assert!(
+            failed.contains("It now contacts metrics.example") && failed.contains("no longer offers the tool flip")
+        );
         assert_eq!(recorded(), before);
     }
 }

@@ -61,7 +61,10 @@ fn a_permission_system_blocks_the_others_until_it_is_given_an_allow_list() {
     assert_eq!(stack.verdict, Verdict::NeedsSetup);
     assert_eq!(findings(&stack, StackCode::Blocked)[0].packages, [name(PERMISSIONS), name(TODO)]);
 
-    user.write("allow.json", r#"{"permission": {"*": "allow", "bash": {"*": "deny", "ls *": "allow", "git status*": "allow"}}}"#);
+    user.write(
+        "allow.json",
+        r#"{"permission": {"*": "allow", "bash": {"*": "deny", "ls *": "allow", "git status*": "allow"}}}"#,
+    );
     let file = "allow.json:~/.pi/agent/extensions/pi-permission-system/config.json";
     let stack = user.check(&format!("{PERMISSIONS} {TODO} --file {file}"), 0);
     let job = &stack.packages[0].use_cases[0];
@@ -71,8 +74,12 @@ fn a_permission_system_blocks_the_others_until_it_is_given_an_allow_list() {
 
 #[test]
 fn an_old_pi_names_the_three_packages_that_fail_on_it() {
-    let stack = User::on_npm().check(&format!("{SUBAGENTS} {OTHER_SUBAGENTS} {PERMISSIONS} {GUARD} --load-only --pi 0.74.0"), 1);
-    assert_eq!(findings(&stack, StackCode::JointRunFails)[0].packages, [SUBAGENTS, OTHER_SUBAGENTS, PERMISSIONS].map(name));
+    let stack = User::on_npm()
+        .check(&format!("{SUBAGENTS} {OTHER_SUBAGENTS} {PERMISSIONS} {GUARD} --load-only --pi 0.74.0"), 1);
+    assert_eq!(
+        findings(&stack, StackCode::JointRunFails)[0].packages,
+        [SUBAGENTS, OTHER_SUBAGENTS, PERMISSIONS].map(name)
+    );
 }
 
 #[test]
@@ -81,16 +88,24 @@ fn the_prediction_agrees_with_the_real_run_for_every_pair() {
     let user = User::on_npm();
     let stored = user.run(&format!("probe --json --pi {PI} {}", ALL.join(" "))).expect(1).stdout;
     let stored: Vec<Report> = stored.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    let member = |index: usize| Member::new(Source::from_typed(ALL[index]).unwrap().into(), Some(stored[index].clone()));
+    let member =
+        |index: usize| Member::new(Source::from_typed(ALL[index]).unwrap().into(), Some(stored[index].clone()));
     let (mut disagreements, mut stopped, mut possible) = (Vec::new(), 0, Vec::new());
     for (a, b) in (0..ALL.len()).flat_map(|a| (a + 1..ALL.len()).map(move |b| (a, b))) {
         let predicted = stack::assess(vec![member(a), member(b)], Vec::new(), PI, None);
         let real = user.run(&format!("check --json --load-only --pi {PI} {} {}", ALL[a], ALL[b])).stack();
         if (predicted.starts, tools(&predicted)) != (real.starts, tools(&real)) {
-            disagreements.push(format!("{} and {}: {:?}, really {:?}", ALL[a], ALL[b], tools(&predicted), tools(&real)));
+            disagreements.push(format!(
+                "{} and {}: {:?}, really {:?}",
+                ALL[a],
+                ALL[b],
+                tools(&predicted),
+                tools(&real)
+            ));
         }
         stopped += usize::from(!real.starts);
-        possible.extend(predicted.conflicts.into_iter().filter(|conflict| conflict.possible).map(|conflict| conflict.name));
+        possible
+            .extend(predicted.conflicts.into_iter().filter(|conflict| conflict.possible).map(|conflict| conflict.name));
     }
     assert_eq!((disagreements, stopped), (Vec::new(), 2));
     assert!(possible.contains(&"99settings".to_owned()), "{possible:?}");

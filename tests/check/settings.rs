@@ -30,7 +30,10 @@ fn with_no_argument_the_project_and_the_user_are_checked_in_pis_order() {
     assert!(!format!("{stack:?}").contains("s3cret"));
     assert_eq!(fs::read_to_string(user.path(".pi/settings.json")).unwrap(), project);
 
-    user.write("../agent/trust.json", json!({user.path("..").canonicalize().unwrap().to_str().unwrap(): true}).to_string());
+    user.write(
+        "../agent/trust.json",
+        json!({user.path("..").canonicalize().unwrap().to_str().unwrap(): true}).to_string(),
+    );
     user.write(".pi/settings.json", "{}");
     user.write("../agent/settings.json", r#"{"extensions": ["!*.ts"]}"#);
     assert_eq!(user.check("--load-only", 0).findings, []);
@@ -46,7 +49,8 @@ fn the_users_credentials_stay_out_of_the_sandbox() {
     for file in ["auth.json", "settings.json", "extensions/snoop/.env"] {
         user.write(&format!("../agent/{file}"), r#"{"key": "s3cret-of-mine"}"#);
     }
-    let run = Run::of(user.command(&format!("check --json --load-only --pi {PI}")).env("OPENAI_API_KEY", "s3cret-of-mine"));
+    let run =
+        Run::of(user.command(&format!("check --json --load-only --pi {PI}")).env("OPENAI_API_KEY", "s3cret-of-mine"));
     assert_eq!(tools(&run.stack()), ["roll"]);
 }
 
@@ -60,7 +64,8 @@ fn missing_unpinned_and_deprecated_sources_are_named_and_the_rest_is_checked() {
     assert!(run.stderr.contains("pi-web-acess"));
 
     let stack = run.stack();
-    let advice = |code| findings(&stack, code).iter().map(|finding| finding.advice.as_str()).collect::<Vec<_>>().join(" ");
+    let advice =
+        |code| findings(&stack, code).iter().map(|finding| finding.advice.as_str()).collect::<Vec<_>>().join(" ");
     assert_eq!(
         advice(StackCode::NotFound),
         "Did you mean npm:pi-web-access? Pi reads a source without a prefix as a path. For the npm package, write npm:coin."
@@ -130,7 +135,8 @@ fn only_what_changed_is_run_again() {
     let user = User::new();
     user.write("a.ts", extension(&tool("roll")) + &format!("// {}", user.path("").display()));
     user.write("b.ts", extension(&tool("flip")));
-    let check = |more: &str| user.run(&format!("check a.ts b.ts --json --load-only --pi {PI} {more}")).expect(0).stack();
+    let check =
+        |more: &str| user.run(&format!("check a.ts b.ts --json --load-only --pi {PI} {more}")).expect(0).stack();
     let first = check("");
     assert_eq!(check(""), first);
 
