@@ -107,6 +107,8 @@ impl Ruling {
 }
 
 const WHOLE_SET: &str = "all packages";
+/// The gate that a set's own errors fail.
+pub const RUN_TOGETHER: &str = "run together";
 
 pub struct Gates {
     args: GateArgs,
@@ -136,7 +138,7 @@ impl Gates {
         let all_allowed = stack.packages.iter().all(|report| report.verdict == Verdict::Broken && self.allows(report));
         let errors = (stack.findings.iter().filter(|finding| finding.severity == Severity::Error))
             .filter(|finding| !(finding.code == StackCode::JointRunFails && all_allowed));
-        rulings.push(Ruling::new(WHOLE_SET, "run together", errors.map(|finding| finding.message.clone())));
+        rulings.push(Ruling::new(WHOLE_SET, RUN_TOGETHER, errors.map(|finding| finding.message.clone())));
         let findings = stack.findings.iter().map(|finding| (finding.code.into(), finding.message.as_str()));
         rulings.extend(self.on_findings(WHOLE_SET, findings));
         rulings.extend(self.on_tokens(WHOLE_SET, stack.tokens_added));

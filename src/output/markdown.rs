@@ -40,22 +40,22 @@ fn label(Label(tone, word): &Label) -> String {
 
 /// One line in which nothing is markup, a link or a mention.
 fn escape(untrusted: &str) -> String {
-    let line = text::one_line(untrusted, MAX_TEXT_CHARS);
+    text::one_line(untrusted, MAX_TEXT_CHARS).split(' ').map(escape_word).collect::<Vec<_>>().join(" ")
+}
+
+fn escape_word(word: &str) -> String {
+    // Code hosts find mentions and addresses in escaped text too, but not in code.
+    if ["@", "://", "www."].iter().any(|mark| word.contains(mark)) {
+        let code = word.trim_end_matches([',', '.', ':']);
+        return format!("`{}`{}", code.replace('`', "'").replace('|', "¦"), &word[code.len()..]);
+    }
     let mut escaped = String::new();
-    for (at, c) in line.char_indices() {
-        let is_inside_word =
-            line[..at].ends_with(char::is_alphanumeric) && line[at + c.len_utf8()..].starts_with(char::is_alphanumeric);
-        match c {
-            '_' if is_inside_word => {}
-            '\\' | '`' | '*' | '_' | '[' | ']' | '<' | '>' | '|' | '~' | '#' | '&' | '$' => escaped.push('\\'),
-            '-' | '+' if at == 0 => escaped.push('\\'),
-            _ => {}
-        }
-        escaped.push(c);
-        // Code hosts find mentions and addresses in the rendered text, where only a mark between the letters stops them.
-        if c == '@' && !is_inside_word || line[at..].starts_with("://") || c == '.' && line[..at].ends_with("www") {
-            escaped.push_str("<!---->");
-        }
+    for (at, c) in word.char_indices() {
+        let is_markup = match c {
+            '_' => !(word[..at].ends_with(char::is_alphanumeric) && word[at + 1..].starts_with(char::is_alphanumeric)),
+            _ => "\\`*[]<>|~#&$".contains(c),
+        };
+        escaped.extend(is_markup.then_some('\\').into_iter().chain([c]));
     }
     escaped
 }
@@ -66,10 +66,10 @@ mod tests {
 
     #[test]
     fn markup_links_and_mentions_stay_text() {
-        assert_eq!(escape("web_search in pi-demo@1.2.3"), "web_search in pi-demo@1.2.3");
+        assert_eq!(escape("web_search in @acme/pi-demo."), "web_search in `@acme/pi-demo`.");
         assert_eq!(
-            escape("# <b>|\n![x](https://a.example) @all _i_"),
-            "\\# \\<b\\>\\| !\\[x\\](https:<!---->//a.example) @<!---->all \\_i\\_"
+            escape("# <b>|\n![x](https://a.example) `@all _i_"),
+            r"\# \<b\>\| `![x](https://a.example)` `'@all` \_i\_"
         );
     }
 }

@@ -10,7 +10,7 @@ use piprobe_shared::{
 };
 
 use super::Unprobed;
-use crate::gate::Ruling;
+use crate::gate::{RUN_TOGETHER, Ruling};
 
 /// How much of a list is shown without `--verbose`.
 const BRIEF_ITEMS: usize = 12;
@@ -119,7 +119,8 @@ pub fn stack(stack: &StackReport, verbose: bool) -> Vec<Block> {
 }
 
 pub fn failures(rulings: &[Ruling]) -> Block {
-    let failures = rulings.iter().flat_map(|ruling| {
+    // The set's own errors have been shown already.
+    let failures = rulings.iter().filter(|ruling| ruling.gate != RUN_TOGETHER).flat_map(|ruling| {
         ruling
             .failures
             .iter()

@@ -126,6 +126,10 @@ impl Prober {
         Ok(Resolved { version: release.version, integrity: release.integrity, deprecated })
     }
 
+    pub async fn fingerprint(&self, source: &Source, progress: &Progress) -> Result<String, ProbeError> {
+        Ok(Pinned::new(source, self.toolchain(), progress).await?.identity())
+    }
+
     /// Installs a package afresh, and lists its dependencies. The next probe of it uses this install.
     pub async fn resolve_tree(&self, spec: &PackageSpec) -> Result<Vec<Dependency>, ProbeError> {
         let (toolchain, progress) = (self.toolchain(), &Progress::logged());
