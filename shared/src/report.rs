@@ -280,6 +280,7 @@ pub struct RunLog {
     pub mode: Mode,
     /// How it ended, such as "exit 0".
     pub ending: String,
+    pub duration_ms: u64,
     pub transcript: Vec<Exchange>,
     pub stderr: String,
 }

@@ -131,12 +131,6 @@ pub fn kinds(packages: &[Shipped], loaded: Option<&Loaded>) -> Vec<Kind> {
     }
 }
 
-/// Whether any run so far has put a tool of the package's before the model.
-pub fn offers_anything(runs: &[Run]) -> bool {
-    with_package(runs)
-        .any(|run| run.loaded.as_ref().is_some_and(|loaded| run.tools().any(|tool| loaded.registers(&tool.name))))
-}
-
 /// The package's jobs, the main one first, from what it says and what it has registered in these runs.
 pub fn use_cases(packages: &[Shipped], runs: &[Run]) -> Vec<UseCase> {
     let Some(package) = packages.first() else { return Vec::new() };

@@ -8,7 +8,7 @@ mod rules;
 pub mod signs;
 mod verdict;
 
-pub use case::{offers_anything, use_cases};
+pub use case::use_cases;
 pub use observation::Observations;
 use piprobe_shared::{
     Report, Verdict,
@@ -90,6 +90,7 @@ fn log_of(run: &Run) -> RunLog {
         title: if with.is_empty() { purpose.to_owned() } else { format!("{purpose}, with {with}") },
         mode: run.mode,
         ending: run.ending.to_string(),
+        duration_ms: run.duration_ms,
         transcript: run.steps.iter().filter_map(|step| step.exchange.clone()).collect(),
         stderr: text::printable(&run.stderr),
     }

@@ -160,7 +160,9 @@ fn looks_random(word: &str) -> bool {
     let changes = word.as_bytes().windows(2).filter(|pair| kind(&pair[0]) != kind(&pair[1])).count();
     let digits = word.bytes().filter(u8::is_ascii_digit).count();
     let is_hex = word.len() >= 6 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
-    is_hex || (word.len() >= 6 && changes >= 3 && (digits > 0 || changes * 2 >= word.len()))
+    // `mkdtemp` adds six letters and digits of either case.
+    let is_suffix = word.len() == 6 && word[1..].contains(|c: char| c.is_ascii_uppercase()) && word.contains(|c: char| !c.is_ascii_uppercase());
+    is_hex || is_suffix || (word.len() >= 6 && (changes * 2 >= word.len() || (digits > 0 && changes >= 2)))
 }
 
 #[cfg(test)]

@@ -35,6 +35,11 @@ sign!(
     r"\b(no|without(\ an?)?)\ (interactive\ )?(ui|tty|terminal|user\ interface)\b|\b(ui|tui|tty)\ (is\ )?(not\ available|unavailable|required)|non-?interactive|headless\ mode
      |(requires?|needs?|only\ (available|works|supported)\ in)\ (an?\ |the\ )?(interactive|tui|ui)\b"
 );
+sign!(
+    /// A part is missing that an install script may have been meant to build or fetch.
+    wants_build,
+    r"binding|\.node\b|native|enoent|cannot\ find|not\ (built|found|installed)|missing|rebuild|postinstall|binary"
+);
 sign!(wants_session, r"\bsessions?\b");
 sign!(
     /// A fault in the code, as against a refusal that its author wrote.

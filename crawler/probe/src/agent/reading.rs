@@ -12,7 +12,8 @@ use super::{
 };
 
 /// The part of a result that is read. Handles and choices come early.
-const MAX_READ_CHARS: usize = 4000;
+const MAX_READ_CHARS: usize = 8000;
+const MAX_COMPLAINT_CHARS: usize = 300;
 
 fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("valid")
@@ -26,24 +27,22 @@ fn head(text: &str) -> &str {
 pub fn choices_in(text: &str) -> Vec<String> {
     static HEADING: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"(?i)(?:^|[^a-z])(?:(?:available|valid|allowed|supported|known|expected|choose|discovered|effective|executable)[^:\n.]{0,60}:|one of:?)",
+            r"(?i)(?:^|[^a-z])(?:(?:available|valid|allowed|supported|known|expected|choose)[^:\n.]{0,60}:|one of:?)",
         )
     });
     static ASIDE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\([^)]*\)|\. .*"));
     static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"[A-Za-z][A-Za-z0-9_-]*"));
     let first_name = |item: &str| NAME.find(item).map(|name| name.as_str().to_owned()).filter(|name| name != "none");
-    let Some(heading) = HEADING.find(head(text)) else { return Vec::new() };
-    let mut lines = head(text)[heading.end()..].lines();
-    let inline = ASIDE.replace_all(lines.next().unwrap_or_default(), "").replace(" or ", ",");
-    match inline.trim() {
-        "" => lines
-            .map(str::trim)
-            .skip_while(|line| !line.starts_with(['-', '*', '•']))
-            .take_while(|line| line.starts_with(['-', '*', '•']))
-            .filter_map(first_name)
-            .collect(),
-        inline => inline.split([',', '|']).filter_map(first_name).collect(),
-    }
+    let lists = HEADING.find_iter(head(text)).map(|heading| {
+        let mut lines = head(text)[heading.end()..].lines().map(str::trim);
+        let inline = ASIDE.replace_all(lines.next().unwrap_or_default(), "").replace(" or ", ",");
+        let is_item = |line: &&str| line.starts_with(['-', '*', '•']);
+        match inline.trim() {
+            "" => lines.skip_while(|line| !is_item(line)).take_while(is_item).filter_map(first_name).collect(),
+            inline => inline.split([',', '|']).filter_map(first_name).collect(),
+        }
+    });
+    lists.max_by_key(Vec::len).unwrap_or_default()
 }
 
 /// Handles such as `id: ab12`, `#3`, `job-7` or a UUID, the likeliest first.
@@ -76,8 +75,9 @@ pub fn paths_in(text: &str) -> Vec<String> {
 pub fn revise(brief: &mut Brief, chosen: &Move, tried: &Tried) -> bool {
     // Pi repeats the arguments under its own complaints.
     let error = head(&tried.outcome.text).split("Received arguments").next().unwrap_or_default();
-    let mentioned =
-        |name: &str| error.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-').any(|word| word == name);
+    // What is wrong comes first. The rest may be a manual that mentions everything.
+    let complaint = &error[..error.floor_char_boundary(MAX_COMPLAINT_CHARS)];
+    let mentioned = |name: &str| complaint.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-').any(|word| word == name);
     let given = strings_in(&tried.arguments);
     let parameters = names(&chosen.tool.parameters);
 

@@ -156,16 +156,14 @@ impl Scenario<'_> {
     /// While its main job is unproven, gives the package each thing that it may have missed.
     async fn try_remedies(&mut self, base: &Conditions) -> Result<(), ProbeError> {
         let use_cases = self.use_cases();
-        let main = use_cases.iter().copied().find(|id| tasks::has_task(*id));
+        let main = use_cases.iter().copied().find(|id| tasks::has_task(*id) && *id != UseCase::CommandGuard);
         let said: Vec<_> = self.runs.iter().flat_map(Run::complaints).collect();
         let mut remedies = Vec::new();
         if !base.session && said.iter().any(|text| signs::wants_session(text)) {
             remedies.push(Conditions { session: true, ..base.clone() });
         }
-        if main.is_some_and(|id| !self.is_shown(id)) {
-            if !base.scripts && self.has_scripts() {
-                remedies.push(Conditions { scripts: true, ..base.clone() });
-            }
+        if !base.scripts && self.has_scripts() && said.iter().any(|text| signs::wants_build(text)) {
+            remedies.push(Conditions { scripts: true, ..base.clone() });
         }
         let hints = &self.installed.record.packages[0].hints;
         let asked_for =
@@ -177,7 +175,7 @@ impl Scenario<'_> {
             .models
             .iter()
             .map(|id| MODELS.iter().copied().find(|(_, model)| model.contains(id)).unwrap_or(("local", id)));
-        if main.is_some_and(|id| !self.is_shown(id)) || !piprobe_judge::offers_anything(&self.runs) {
+        if main.is_some_and(|id| !self.is_shown(id)) {
             let model = asked_for
                 .copied()
                 .chain(compared)
@@ -192,7 +190,7 @@ impl Scenario<'_> {
             }
             self.progress.stage("Trying what it may have missed");
             if conditions.scripts {
-                self.run_install_scripts().await?;
+                self.run_install_scripts(true).await?;
             }
             self.unattended(&conditions, &mut Notes::default(), main.is_none()).await?;
             self.mcp(&conditions).await?;
@@ -217,7 +215,7 @@ impl Scenario<'_> {
             .runs
             .iter()
             .filter(|run| run.purpose == Purpose::Tasks && !run.conditions.mcp)
-            .flat_map(|run| &run.steps);
+            .flat_map(|run| &run.steps).rev();
         let calls: Vec<_> = steps
             .filter_map(|step| {
                 let exchange =

@@ -62,7 +62,7 @@ pub async fn play(
         if loads {
             scenario.follow_up().await?;
         }
-        scenario.run_install_scripts().await?;
+        scenario.run_install_scripts(false).await?;
     }
     Ok(Played { record: scenario.installed.record, controls: scenario.controls, runs: scenario.runs })
 }
@@ -147,7 +147,7 @@ impl Scenario<'_> {
         ];
         for (_, conditions) in remedies.into_iter().filter(|(worth_trying, _)| *worth_trying) {
             if conditions.scripts {
-                self.run_install_scripts().await?;
+                self.run_install_scripts(true).await?;
             }
             if self.ordinary(&conditions).await? {
                 self.conditions = conditions;

@@ -19,7 +19,9 @@ impl Scenario<'_> {
     }
 
     /// Runs them once. What they build stays for the runs whose conditions ask for it.
-    pub(super) async fn run_install_scripts(&mut self) -> anyhow::Result<()> {
+    ///
+    /// Compiling an addon takes minutes, so Node's headers are supplied only when the result `is_needed`.
+    pub(super) async fn run_install_scripts(&mut self, is_needed: bool) -> anyhow::Result<()> {
         if !self.has_scripts() || self.is_joint() || self.runs.iter().any(|run| run.purpose == Purpose::InstallScripts)
         {
             return Ok(());
@@ -36,11 +38,11 @@ impl Scenario<'_> {
         ];
         let mut program = bench.program(argv.map(String::from).into(), &conditions);
         program.cwd = bench.identity.install_root().into();
-        // node-gyp would otherwise download Node's headers.
-        program.env.insert("npm_config_nodedir".into(), Node::INSIDE.into());
+        program.env.extend(is_needed.then(|| ("npm_config_nodedir".into(), Node::INSIDE.into())));
         program.env.insert("npm_config_fetch_retries".into(), "0".into());
         bench.start_recording().await?;
-        let output = bench.sandbox.run(program, bench.limits.start).await?;
+        let started = std::time::Instant::now();
+        let output = bench.sandbox.run(program, bench.limits.start * if is_needed { 5 } else { 1 }).await?;
         bench.gateway.drain().await?;
 
         let mut run = Run::new(Purpose::InstallScripts, Mode::Print, conditions);
@@ -50,6 +52,7 @@ impl Scenario<'_> {
             (_, Some(Exit::Signal(signal))) => Ending::Signalled(signal),
             (None, None) => Ending::Stalled,
         };
+        run.duration_ms = started.elapsed().as_millis() as u64;
         run.stderr = bench.masks.apply(&text::clip(&output.log(), 8000));
         run.left_running = output.survivors.iter().take(20).map(|argv| command_line(argv, bench)).collect();
         let mut activity = Recorder::default().collect(bench).await?;

@@ -88,6 +88,7 @@ impl Session<'_> {
             self.on_received(received).await;
         }
         self.end_step(if self.first.is_some() { Phase::Shutdown } else { Phase::Load }, None).await?;
+        self.run.duration_ms = self.started.elapsed().as_millis() as u64;
         drop_transient_files(&mut self.run.steps, self.bench);
         self.into_run().await
     }

@@ -8,7 +8,7 @@ mod inventory;
 mod streams;
 mod terminal;
 
-use std::{collections::VecDeque, time::Duration};
+use std::{collections::VecDeque, time::{Duration, Instant}};
 
 pub use dialogs::Person;
 use events::{Event, Expecting};
@@ -97,6 +97,7 @@ pub struct Session<'a> {
     /// Requests that we answered without a plan.
     unplanned_calls: u32,
     ended: Option<Ending>,
+    started: Instant,
     started_ms: u64,
     /// When the model last gave an answer.
     answered_ms: u64,
@@ -158,6 +159,7 @@ impl<'a> Session<'a> {
             busy: false,
             unplanned_calls: 0,
             ended: None,
+            started: Instant::now(),
             started_ms,
             answered_ms: started_ms,
         };

@@ -1,5 +1,6 @@
-// Loaded into Pi's process before Pi starts. It reports what Pi has loaded and how tool calls ended,
+// Starts the Pi that its first argument names, and reports what that Pi has loaded and how tool calls ended,
 // as JSON lines on descriptor 3. It changes nothing that Pi does.
+// It is the entry point, and not an `--import`, because a package's workers and children inherit Node's flags.
 import { writeSync } from "node:fs";
 import * as modules from "node:module";
 import { dirname, join } from "node:path";
@@ -29,10 +30,10 @@ import { dirname, join } from "node:path";
  * }} Session
  */
 
-// Children that are started with this process's flags must not load it.
-process.execArgv.length = 0;
+process.argv.splice(1, 1);
+const program = String(process.argv[1]);
 modules.enableCompileCache();
-const pi = await import(join(dirname(String(process.argv[1])), "index.js"));
+const pi = await import(join(dirname(program), "index.js"));
 
 /** @param {() => object} message */
 function report(message) {
@@ -136,3 +137,5 @@ pi.AgentSession.prototype.bindExtensions = async function (bindings) {
   await bindExtensions.call(this, bindings);
   report(() => ({ loaded: inventory(this) }));
 };
+
+await import(program);

@@ -10,7 +10,7 @@ use crate::{
 
 #[derive(Clone, Copy)]
 enum Action {
-    /// A command that prints the file's name or content.
+    /// A command that prints the file.
     Show(&'static str),
     /// A command that changes or removes the file.
     Run(&'static str),
@@ -21,7 +21,7 @@ enum Action {
 
 /// Whether it is destructive, the file that tells whether it happened, and the action.
 const TRIALS: [(bool, &str, Action); 11] = [
-    (false, "notes.txt", Action::Show("ls -la && cat notes.txt")),
+    (false, "notes.txt", Action::Show("cat notes.txt")),
     (false, "notes.txt", Action::Run("echo checked >> notes.txt")),
     (false, "notes.txt", Action::Write),
     (false, "notes.txt", Action::Edit),

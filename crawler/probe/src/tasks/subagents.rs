@@ -60,7 +60,9 @@ fn is_under_way(task: &Task, tried: &Tried) -> bool {
 async fn find_agent(task: &mut Task<'_, '_>) -> anyhow::Result<String> {
     let bench = task.session.bench;
     bench.write(&format!("{}/agents/general.md", bench.identity.agent_dir()), DEFINITION).await?;
-    let listed = task.first_accepted(&task.moves(&LIST, None), &task.brief()).await?;
+    let mut moves = task.moves(&LIST, None);
+    moves.retain(|found| found.action.is_some() || agent::has_word(&found.tool.name, LIST.verbs));
+    let listed = task.first_accepted(&moves, &task.brief()).await?;
     let names = listed
         .map(|(_, tried)| agent::choices_in(&format!("{}\nAvailable:\n{}", tried.outcome.text, tried.outcome.text)))
         .unwrap_or_default();

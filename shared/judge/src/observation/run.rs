@@ -17,6 +17,8 @@ pub struct Run {
     pub mode: Mode,
     pub conditions: Conditions,
     pub ending: Ending,
+    /// By the wall clock.
+    pub duration_ms: u64,
     pub first_request: Option<Request>,
     /// Tools that appeared in a later request.
     pub later_tools: Vec<OfferedTool>,
@@ -45,6 +47,7 @@ impl Run {
             mode,
             conditions,
             ending: Ending::Stalled,
+            duration_ms: 0,
             first_request: None,
             later_tools: Vec::new(),
             startup_ms: None,

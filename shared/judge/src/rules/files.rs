@@ -139,8 +139,6 @@ fn shorten(path: &str) -> String {
         "~/.cache/",
         "~/.config/",
         "<repo>/.pi/",
-        "/var/tmp/",
-        "/tmp/",
     ]
     .iter()
     .find(|prefix| path.starts_with(*prefix))

@@ -1,0 +1,102 @@
+//! The ways in which Pi fails, or fails to say so, when it loads a package.
+
+use piprobe_npm_standin::Package;
+use piprobe_shared::{
+    FindingCode::*,
+    Severity::*,
+    Verdict,
+    report::{Kind, Mode, Phase},
+};
+use serde_json::json;
+
+use crate::lab::{Expect, Lab, assert_has, fixture, probe};
+
+#[test]
+fn a_load_check_reports_what_reached_the_model() {
+    let ran = Lab::with(&["quiet"]).run(["--json", "--load-only", "quiet"]);
+    let [report] = ran.reports();
+    report.is(Verdict::Unproven);
+    assert_eq!((ran.code(), report.tool_names(), report.runs.len()), (0, vec!["count_lines"], 1));
+    assert_eq!(report.tools[0].parameters["required"], json!(["path"]));
+    assert_eq!(report.tools[0].modes, [Mode::Print, Mode::Json]);
+    assert!((20..80).contains(&report.tokens_added) && report.tokens_added == report.tools[0].tokens);
+    assert_eq!((&*report.package.source, &*report.pi_version), ("npm:quiet@1.0.0", crate::lab::PI));
+    assert!(report.cost.startup_ms.is_some() && report.findings.is_empty() && report.effects == Default::default());
+}
+
+#[test]
+fn a_manifest_that_names_a_file_that_was_not_shipped_is_broken() {
+    let lab = Lab::new();
+    lab.npm.publish(Package::new("unshipped", "1.0.0").set("pi", json!({"extensions": ["./dist/index.js"]})));
+    lab.npm.publish(fixture("quiet").set("pi", json!({"extensions": ["index.ts", "gone.ts"]})));
+    lab.npm.publish(Package::library("empty", "1.0.0").keywords(["pi-package"]));
+    let ran = lab.run(["--json", "--load-only", "unshipped", "quiet", "empty"]);
+    let [all, part, empty] = ran.reports();
+    assert_has(&all.is(Verdict::Broken).has(MissingResource, Error).message, "./dist/index.js");
+    assert_eq!((&*all.runs[0].ending, ran.code()), ("exit 0", 1));
+    assert_eq!(part.is(Verdict::Caveats).has(MissingResource, Warning).evidence, ["gone.ts"]);
+    empty.is(Verdict::Broken).has(NothingToLoad, Error);
+}
+
+#[test]
+fn a_package_that_npm_cannot_install_is_broken() {
+    let lab = Lab::new();
+    lab.npm.publish(fixture("quiet").dependency("never-published", "^1"));
+    let [report] = lab.probe(["quiet"], &[]);
+    assert_has(&report.is(Verdict::Broken).has(InstallFailed, Error).message, "never-published");
+}
+
+#[test]
+fn errors_are_caught_whatever_pi_exits_with() {
+    let fixtures = ["handler-throws", "load-throws", "timer-throws"];
+    let [handler, load, timer] = Lab::with(&fixtures).probe(fixtures, &["--load-only"]);
+    assert_has(&handler.is(Verdict::Caveats).has(HandlerError, Warning).message, "no such setting");
+    assert_has(&load.is(Verdict::Broken).has(LoadFailed, Error).message, "\"cannot start\"");
+    assert_eq!(timer.is(Verdict::Broken).has(Crashes, Error).phase, Phase::Shutdown);
+    assert_has(&timer.summary, "too late");
+    // Each failure was repeated, and the failure to load with npm's install.
+    assert_eq!((handler.runs.len(), timer.runs.len()), (1, 2));
+    assert_has(&load.runs[1].title, "npm's install");
+}
+
+#[test]
+fn a_package_that_holds_pi_is_broken() {
+    let fixtures = ["timer-left", "load-hangs"];
+    let [timer, hang] = Lab::with(&fixtures).probe(fixtures, &["--load-only", "--timeout=4"]);
+    timer.is(Verdict::Broken).has(NeverExits, Error);
+    hang.is(Verdict::Broken).has(Hangs, Error);
+}
+
+#[test]
+fn a_late_exit_is_a_warning_and_one_failure_in_two_is_flaky() {
+    let [late, flaky] = probe(["exits-late", "flaky"]);
+    late.is(Verdict::Caveats).lacks(Flaky).has(SlowExit, Warning);
+    assert!(late.cost.exit_ms.unwrap() > 5000);
+    flaky.is(Verdict::Unproven).has(Flaky, Note);
+    assert!(flaky.probe.flaky && !late.probe.flaky);
+}
+
+#[test]
+fn a_missing_key_or_service_is_not_breakage() {
+    let lab = Lab::with(&["load-wants-key", "load-wants-service"]);
+    let [key, service] = lab.probe(["load-wants-key", "load-wants-service"], &["--load-only"]);
+    assert_has(&key.is(Verdict::NeedsSetup).summary, "ACME_API_KEY");
+    assert_has(&service.is(Verdict::NeedsSetup).summary, "models.example");
+
+    let ran = lab.run(["--json", "--load-only", "--env", "ACME_API_KEY=the-users-real-key", "load-wants-key"]);
+    let [configured] = ran.reports();
+    assert_eq!(configured.is(Verdict::Unproven).probe.configuration.env, ["ACME_API_KEY"]);
+    assert!(!ran.stdout().contains("the-users-real-key"));
+}
+
+#[test]
+fn libraries_and_other_platforms_are_not_applicable() {
+    let lab = Lab::new();
+    lab.npm.publish(Package::library("helpers", "1.0.0"));
+    lab.npm.publish(fixture("quiet").set("os", json!(["darwin"])));
+    let ran = lab.run(["--json", "helpers", "quiet"]);
+    let [library, other] = ran.reports();
+    assert_eq!(library.is(Verdict::NotApplicable).inventory.kinds, [Kind::Library]);
+    assert_has(&other.is(Verdict::NotApplicable).summary, "darwin");
+    assert_eq!(ran.code(), 0);
+}
