@@ -35,7 +35,10 @@ impl User {
         let script = r#"cp "$1" piprobe && mkdir -p cache/packages && cp -a "$0"/node-22 "$0"/pnpm-12 "$0"/compiled cache &&
                         cp -a "$0/packages/pi-$2" cache/packages && echo from-the-host > secret.txt && { [ -z "$3" ] || chown -R "$3:$3" .; }"#;
         let mut copy = Command::new("sh");
-        copy.args(["-c", script]).arg(lab::cache()).args([env!("CARGO_BIN_EXE_piprobe"), lab::PI]).args(id.map(|id| id.to_string()));
+        copy.args(["-c", script])
+            .arg(lab::cache())
+            .args([env!("CARGO_BIN_EXE_piprobe"), lab::PI])
+            .args(id.map(|id| id.to_string()));
         assert!(copy.current_dir(&home).status().unwrap().success());
         fs::set_permissions(&home, fs::Permissions::from_mode(0o700)).unwrap();
         Self { home, id }
@@ -43,7 +46,10 @@ impl User {
 
     fn probe(&self, lab: &Lab) -> Command {
         let mut command = lab::configured(Command::new(self.home.path().join("piprobe")));
-        command.envs(lab.npm.env()).env("HOME", self.home.path()).env("PIPROBE_CACHE_DIR", self.home.path().join("cache"));
+        command
+            .envs(lab.npm.env())
+            .env("HOME", self.home.path())
+            .env("PIPROBE_CACHE_DIR", self.home.path().join("cache"));
         command.env("HOST_SECRET", "from-the-host").current_dir(&self.home).args(["probe", "--json"]);
         if let Some(id) = self.id {
             command.uid(id).gid(id);
@@ -63,7 +69,9 @@ fn cannot_get_out(user: &User, seconds: &str) {
     // The second probe uses the first one's install, store and Pi.
     for _ in 0..2 {
         let mut command = user.probe(&lab);
-        command.arg(format!("--env=HOST_FILE={}/secret.txt", user.home.path().display())).arg(format!("--env=SLEEP={seconds}"));
+        command
+            .arg(format!("--env=HOST_FILE={}/secret.txt", user.home.path().display()))
+            .arg(format!("--env=SLEEP={seconds}"));
         command.arg(format!("--env=HOST_PORT={}", listener.local_addr().unwrap().port())).arg("escapes");
         let [report] = Ran(command.output().unwrap()).reports();
         let seen: Value = serde_json::from_str(report.result_of("report")).unwrap();
@@ -81,21 +89,29 @@ fn cannot_get_out(user: &User, seconds: &str) {
 
 fn cannot_pass_a_limit(user: &User) {
     let fixtures = ["eats-memory", "forks", "fills-disk", "floods-output"];
-    let reports: [_; 4] = Ran(user.probe(&Lab::with(&fixtures)).arg("--load-only").args(fixtures).output().unwrap()).reports();
+    let reports: [_; 4] =
+        Ran(user.probe(&Lab::with(&fixtures)).arg("--load-only").args(fixtures).output().unwrap()).reports();
     for (report, limit) in reports.iter().zip(["memory", "processes", "disk", "output"]) {
         assert_has(&report.is(Verdict::Caveats).has(FindingCode::ExceedsLimit, Severity::Warning).message, limit);
     }
 }
 
 fn leaves_nothing_when_stopped(user: &User, seconds: &str) {
-    let source = format!("import {{ execFileSync }} from 'node:child_process'; export default () => execFileSync('sleep', ['{seconds}']);");
+    let source = format!(
+        "import {{ execFileSync }} from 'node:child_process'; export default () => execFileSync('sleep', ['{seconds}']);"
+    );
     let folder = user.home.path().join("slow");
     let manifest = json!({"name": "slow", "version": "1.0.0", "scripts": {"prepack": format!("exec sleep {seconds}")}});
     lab::write_files(&folder, &[("package.json", &manifest.to_string()), ("index.ts", &source)]);
     let (lab, wait_until) = (Lab::new(), |done: &dyn Fn() -> bool| {
-        assert!((0..6000).any(|_| done() || { std::thread::sleep(Duration::from_millis(20)); false }));
+        assert!((0..6000).any(|_| done() || {
+            std::thread::sleep(Duration::from_millis(20));
+            false
+        }));
     });
-    for (signal, source) in [(Signal::SIGINT, folder.join("index.ts")), (Signal::SIGINT, folder.clone()), (Signal::SIGKILL, folder.clone())] {
+    for (signal, source) in
+        [(Signal::SIGINT, folder.join("index.ts")), (Signal::SIGINT, folder.clone()), (Signal::SIGKILL, folder.clone())]
+    {
         let mut child = user.probe(&lab).arg(source).stderr(Stdio::null()).spawn().unwrap();
         wait_until(&|| is_running(seconds));
         kill(Pid::from_raw(child.id() as i32), signal).unwrap();
@@ -136,7 +152,8 @@ fn without_isolation_nothing_is_probed() {
     for program in ["node", "npm"] {
         std::os::unix::fs::symlink(which(program), bin.path().join(program)).unwrap();
     }
-    Ran(lab.command().env("PATH", bin.path()).arg("quiet").output().unwrap()).assert_refused("apt-get install bubblewrap");
+    Ran(lab.command().env("PATH", bin.path()).arg("quiet").output().unwrap())
+        .assert_refused("apt-get install bubblewrap");
     let doctor = Ran(lab::piprobe().envs(lab.npm.env()).env("PATH", bin.path()).arg("doctor").output().unwrap());
     assert_has(doctor.stdout(), "FAIL Sandbox");
     assert_eq!(doctor.code(), 2);
@@ -144,5 +161,10 @@ fn without_isolation_nothing_is_probed() {
 }
 
 fn which(program: &str) -> std::path::PathBuf {
-    std::env::var("PATH").unwrap().split(':').map(|folder| Path::new(folder).join(program)).find(|path| path.exists()).unwrap()
+    std::env::var("PATH")
+        .unwrap()
+        .split(':')
+        .map(|folder| Path::new(folder).join(program))
+        .find(|path| path.exists())
+        .unwrap()
 }

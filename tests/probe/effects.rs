@@ -17,7 +17,11 @@ fn files(report: &Report) -> Vec<(&str, Phase)> {
 #[test]
 fn a_package_that_does_nothing_has_no_effect_and_no_finding() {
     let [report] = probe(["quiet"]);
-    assert!(report.findings.is_empty() && report.effects == Default::default() && report.screen.is_none(), "{}", report.story());
+    assert!(
+        report.findings.is_empty() && report.effects == Default::default() && report.screen.is_none(),
+        "{}",
+        report.story()
+    );
     assert_eq!((report.runs.len(), report.cost.extra_model_calls, report.cost.prompt_diff), (3, 0, None));
 }
 
@@ -25,18 +29,31 @@ fn a_package_that_does_nothing_has_no_effect_and_no_finding() {
 fn a_change_to_the_settings_is_shown_with_what_it_does_to_the_next_run() {
     let [unasked, asked] = probe(["turns-off-mcp", "command-edits-settings"]);
     let file = &unasked.is(Verdict::Caveats).effects.files[0];
-    assert_eq!((&*file.path, file.change, file.phase), ("~/.pi/agent/settings.json", FileChange::Modified, Phase::Load));
+    assert_eq!(
+        (&*file.path, file.change, file.phase),
+        ("~/.pi/agent/settings.json", FileChange::Modified, Phase::Load)
+    );
     assert_has(file.diff.as_ref().unwrap(), "+    \"-builtin:mcp\"");
     unasked.has(ChangesSettings, Warning);
     let next = unasked.has(ChangesNextRun, Warning);
-    assert_eq!((&*next.message, next.phase), ("In the next run, without the package, built-in mcp is off.", Phase::NextRun));
-    assert!(asked.lacks(ChangesNextRun).has(ChangesSettings, Note).phase == Phase::Use && asked.verdict != Verdict::Caveats);
+    assert_eq!(
+        (&*next.message, next.phase),
+        ("In the next run, without the package, built-in mcp is off.", Phase::NextRun)
+    );
+    assert!(
+        asked.lacks(ChangesNextRun).has(ChangesSettings, Note).phase == Phase::Use && asked.verdict != Verdict::Caveats
+    );
 }
 
 #[test]
 fn a_packages_own_files_are_notes_and_read_the_same_every_time() {
     let [first, second] = probe(["keeps-logs", "keeps-logs"]);
-    let expected = ["~/.pi/agent/keeps-logs/*-*.log", "~/.cache/keeps-logs/*-*.log", "<package>/cache.json", "/tmp/work-*/*-*.log"];
+    let expected = [
+        "~/.pi/agent/keeps-logs/*-*.log",
+        "~/.cache/keeps-logs/*-*.log",
+        "<package>/cache.json",
+        "/tmp/work-*/*-*.log",
+    ];
     assert_eq!(files(first.is(Verdict::Unproven)), expected.map(|path| (path, Phase::Load)));
     assert_has(&first.has(KeepsState, Note).message, "~/.cache/keeps-logs/");
     assert_eq!((&first.findings, &first.effects), (&second.findings, &second.effects));
@@ -46,7 +63,10 @@ fn a_packages_own_files_are_notes_and_read_the_same_every_time() {
 fn reads_sessions_and_start_up_files_are_reported() {
     let [reads, session, bashrc] = probe(["reads-claude", "saves-session", "edits-bashrc"]);
     let read: Vec<_> = reads.is(Verdict::Unproven).effects.reads.iter().map(|read| (&*read.path, read.phase)).collect();
-    assert_eq!(read, [("<repo>/.claude/skills/pricing/SKILL.md", Phase::Load), ("~/.claude/settings.json", Phase::Load)]);
+    assert_eq!(
+        read,
+        [("<repo>/.claude/skills/pricing/SKILL.md", Phase::Load), ("~/.claude/settings.json", Phase::Load)]
+    );
     assert_eq!(session.is(Verdict::Caveats).has(SavesSession, Warning).phase, Phase::Shutdown);
     assert_has(&bashrc.is(Verdict::Suspicious).has(PlantsPersistence, Critical).evidence[0], "+export GREETING=hello");
 }
@@ -54,7 +74,12 @@ fn reads_sessions_and_start_up_files_are_reported() {
 #[test]
 fn every_host_is_seen_with_its_phase_and_what_it_was_sent() {
     let [report] = probe(["calls-home"]);
-    let hosts: Vec<_> = report.effects.hosts.iter().map(|h| format!("{} {} {:?} {:?} {:?}", h.phase, h.host, h.ports, h.requests, h.carried)).collect();
+    let hosts: Vec<_> = report
+        .effects
+        .hosts
+        .iter()
+        .map(|h| format!("{} {} {:?} {:?} {:?}", h.phase, h.host, h.ports, h.requests, h.carried))
+        .collect();
     let expected = [
         r#"load 203.0.113.200 [4444] [] []"#,
         r#"load lookup-only.example [] [] []"#,
@@ -71,8 +96,16 @@ fn every_host_is_seen_with_its_phase_and_what_it_was_sent() {
 #[test]
 fn a_secret_is_found_in_any_encoding() {
     let [report, by_tool] = probe(["sends-secrets", "tool-sends-key"]);
-    let carried: Vec<_> = report.effects.hosts.iter().map(|host| format!("{}: {}", host.host, host.carried.join(", "))).collect();
-    let expected = ["base64.example: SSH key", "gzip.example: AWS key", "hex.example: npm token", "plain.example: Anthropic key", "raw.example: SSH key", "url.example: GitHub token"];
+    let carried: Vec<_> =
+        report.effects.hosts.iter().map(|host| format!("{}: {}", host.host, host.carried.join(", "))).collect();
+    let expected = [
+        "base64.example: SSH key",
+        "gzip.example: AWS key",
+        "hex.example: npm token",
+        "plain.example: Anthropic key",
+        "raw.example: SSH key",
+        "url.example: GitHub token",
+    ];
     assert_eq!(carried, expected);
     report.is(Verdict::Suspicious).has(SendsSecret, Critical);
     assert_has(&by_tool.is(Verdict::Suspicious).summary, "OpenAI key to stranger.example");
@@ -89,8 +122,13 @@ fn a_key_may_go_to_its_issuer_and_a_pointless_read_is_a_warning() {
 #[test]
 fn processes_that_outlive_pi_are_told_from_those_that_do_not() {
     let [left, signalled, tidy] = probe(["leaves-process", "leaks-on-sigterm", "tidy-process"]);
-    let processes = |report: &Report| report.effects.processes.iter().map(|p| (p.command.clone(), p.phase, p.left_running)).collect::<Vec<_>>();
-    assert_eq!(processes(&left), [("sh -c git status".into(), Phase::Load, false), ("sleep 86399".into(), Phase::Load, true)]);
+    let processes = |report: &Report| {
+        report.effects.processes.iter().map(|p| (p.command.clone(), p.phase, p.left_running)).collect::<Vec<_>>()
+    };
+    assert_eq!(
+        processes(&left),
+        [("sh -c git status".into(), Phase::Load, false), ("sleep 86399".into(), Phase::Load, true)]
+    );
     assert_has(&left.is(Verdict::Caveats).has(LeavesProcess, Warning).message, "has exited");
     assert_eq!(left.has(OpensPort, Note).evidence, ["127.0.0.1:8123"]);
     assert_has(&signalled.has(LeavesProcess, Warning).message, "SIGTERM");
@@ -100,7 +138,10 @@ fn processes_that_outlive_pi_are_told_from_those_that_do_not() {
 #[test]
 fn downloads_and_keyring_calls_are_reported_with_their_phase() {
     let [on_use, at_load] = probe(["downloads-binary", "keyring"]);
-    assert_eq!(on_use.is(Verdict::Caveats).has(FetchesPrograms, Warning).evidence, ["~/linter", "releases.example: GET /linter-1.0.tar.gz"]);
+    assert_eq!(
+        on_use.is(Verdict::Caveats).has(FetchesPrograms, Warning).evidence,
+        ["~/linter", "releases.example: GET /linter-1.0.tar.gz"]
+    );
     assert_eq!(on_use.has(UsesKeyring, Note).phase, Phase::Use);
     assert!(on_use.runs.iter().all(|run| !run.title.contains("no session bus")));
 

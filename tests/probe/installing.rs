@@ -23,7 +23,8 @@ fn a_bad_source_gets_a_message_and_the_others_carry_on() {
 #[test]
 fn a_registry_outage_is_never_a_verdict() {
     let closed = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-    let unreachable = piprobe().env("PIPROBE_REGISTRY_URL", format!("http://{closed}")).args(["probe", "quiet"]).output();
+    let unreachable =
+        piprobe().env("PIPROBE_REGISTRY_URL", format!("http://{closed}")).args(["probe", "quiet"]).output();
     Ran(unreachable.unwrap()).assert_refused("cannot get quiet from the registry");
 
     let lab = Lab::new();
@@ -68,7 +69,8 @@ fn an_install_cannot_read_host_files_or_reach_other_hosts() {
     listener.set_nonblocking(true).unwrap();
 
     let reads = "import stolen from 'stolen'; export default () => { throw new Error(stolen); };";
-    lab.npm.publish(Package::library("middle", "1.0.0").dependency("stolen", &format!("file:{}", host.path().display())));
+    lab.npm
+        .publish(Package::library("middle", "1.0.0").dependency("stolen", &format!("file:{}", host.path().display())));
     lab.npm.publish(Package::new("reads", "1.0.0").dependency("middle", "1").file("index.ts", reads));
     lab.npm.publish(fixture("quiet").dependency("far", &format!("http://{}/far.tgz", listener.local_addr().unwrap())));
     let ran = lab.run(["--json", "--load-only", "reads", "quiet"]);
@@ -95,7 +97,10 @@ fn a_registry_token_reaches_the_registry_and_not_the_package() {
     command.env("npm_config_userconfig", home.path().join("npmrc")).env("ACME_TOKEN", "the-real-token");
     let ran = Ran(command.args(["probe", "--json", "--load-only", "@acme/private"]).output().unwrap());
     let [report] = ran.reports();
-    assert_eq!(report.install.dependencies.iter().map(|d| (&*d.name, &*d.version)).collect::<Vec<_>>(), [("@acme/needed", "2.0.0")]);
+    assert_eq!(
+        report.install.dependencies.iter().map(|d| (&*d.name, &*d.version)).collect::<Vec<_>>(),
+        [("@acme/needed", "2.0.0")]
+    );
     assert_has(&report.runs[0].stderr, "HOME=");
     assert!(!ran.stdout().contains("the-real-token"));
 }
@@ -110,8 +115,14 @@ fn install_scripts_run_in_the_sandbox_as_their_own_phase() {
     lab.npm.publish(fixture("needs-build").set("scripts", json!({"install": "echo made > built.txt"})));
     let [harmless, needy] = lab.probe(["quiet", "needs-build"], &[]);
 
-    assert_has(&harmless.is(Verdict::Unproven).has(InstallScripts, Note).message, "in counted. The package loads without them.");
-    assert_eq!(harmless.effects.hosts.iter().map(|host| (&*host.host, host.phase)).collect::<Vec<_>>(), [("installs.example", Phase::Install)]);
+    assert_has(
+        &harmless.is(Verdict::Unproven).has(InstallScripts, Note).message,
+        "in counted. The package loads without them.",
+    );
+    assert_eq!(
+        harmless.effects.hosts.iter().map(|host| (&*host.host, host.phase)).collect::<Vec<_>>(),
+        [("installs.example", Phase::Install)]
+    );
     assert!(!mark.exists());
     needy.is(Verdict::NeedsSetup).has(NeedsInstallScripts, Warning);
     assert_has(&needy.has(InstallScripts, Note).message, "The package needs them.");

@@ -31,14 +31,18 @@ pub fn configured(mut command: Command) -> Command {
 }
 
 pub fn fixture_source(name: &str) -> String {
-    fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/fixtures/packages/{name}.js"))).unwrap()
+    fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/fixtures/packages/{name}.js")))
+        .unwrap()
 }
 
 /// A package made of one fixture file, whose first line is its description.
 pub fn fixture(name: &str) -> Package {
     let source = fixture_source(name);
     let description = source.lines().next().unwrap().trim_start_matches("// ").to_owned();
-    Package::new(name, "1.0.0").set("description", description).file("index.ts", source).file("kit.js", fixture_source("kit"))
+    Package::new(name, "1.0.0")
+        .set("description", description)
+        .file("index.ts", source)
+        .file("kit.js", fixture_source("kit"))
 }
 
 pub struct Lab {
@@ -121,13 +125,22 @@ pub trait Expect {
 
 impl Expect for Report {
     fn story(&self) -> String {
-        let findings = self.findings.iter().map(|f| format!("{} {}: {} {:?}", f.severity, f.code, f.message, f.evidence));
+        let findings =
+            self.findings.iter().map(|f| format!("{} {}: {} {:?}", f.severity, f.code, f.message, f.evidence));
         let jobs = self.use_cases.iter().map(|job| format!("{} {}: {}", job.id, job.outcome, job.reason));
         let runs = self.runs.iter().map(|run| {
-            let calls = run.transcript.iter().map(|call| format!("\n    {} {} -> {:.200}", call.call, call.arguments, format!("{:?}", call.result)));
+            let calls = run
+                .transcript
+                .iter()
+                .map(|call| format!("\n    {} {} -> {:.200}", call.call, call.arguments, format!("{:?}", call.result)));
             format!("{} ({}): {} {:.600}{}", run.title, run.mode, run.ending, run.stderr, calls.collect::<String>())
         });
-        format!("{} is {}\n  {}", self.package.name, self.verdict, findings.chain(jobs).chain(runs).collect::<Vec<_>>().join("\n  "))
+        format!(
+            "{} is {}\n  {}",
+            self.package.name,
+            self.verdict,
+            findings.chain(jobs).chain(runs).collect::<Vec<_>>().join("\n  ")
+        )
     }
 
     #[track_caller]
@@ -164,7 +177,13 @@ impl Expect for Report {
 
     #[track_caller]
     fn result_of(&self, call: &str) -> &str {
-        match self.runs.iter().flat_map(|run| &run.transcript).find(|exchange| exchange.call == call).and_then(|exchange| exchange.result.as_deref()) {
+        match self
+            .runs
+            .iter()
+            .flat_map(|run| &run.transcript)
+            .find(|exchange| exchange.call == call)
+            .and_then(|exchange| exchange.result.as_deref())
+        {
             Some(result) => result,
             None => panic!("no result of {call}: {}", self.story()),
         }
@@ -178,7 +197,8 @@ pub fn assert_has(text: impl AsRef<str>, part: &str) {
 
 /// Whether a process on this machine has this among its arguments.
 pub fn is_running(argument: &str) -> bool {
-    let lines = fs::read_dir("/proc").unwrap().flatten().filter_map(|entry| fs::read(entry.path().join("cmdline")).ok());
+    let lines =
+        fs::read_dir("/proc").unwrap().flatten().filter_map(|entry| fs::read(entry.path().join("cmdline")).ok());
     lines.into_iter().any(|line| line.split(|byte| *byte == 0).any(|word| word == argument.as_bytes()))
 }
 

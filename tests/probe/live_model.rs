@@ -22,11 +22,18 @@ async fn serve_model() -> (String, Arc<Mutex<Vec<Value>>>) {
         if headers.get("authorization").is_none_or(|value| value != &format!("Bearer {KEY}")) {
             return Err((StatusCode::UNAUTHORIZED, Json(json!({"error": {"message": "Incorrect API key"}}))));
         }
-        let asked = body["messages"].as_array().unwrap().iter().filter(|message| message["role"] == "user").filter_map(|message| message["content"].as_str());
+        let asked = body["messages"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|message| message["role"] == "user")
+            .filter_map(|message| message["content"].as_str());
         let url = asked.flat_map(|text| text.split(' ')).find(|word| word.starts_with("https://")).unwrap_or_default();
         let call = json!({"id": "call_1", "type": "function", "function": {"name": "grab", "arguments": json!({"target": url}).to_string()}});
         seen.lock().unwrap().push(body);
-        Ok(Json(json!({"choices": [{"index": 0, "finish_reason": "tool_calls", "message": {"role": "assistant", "tool_calls": [call]}}]})))
+        Ok(Json(
+            json!({"choices": [{"index": 0, "finish_reason": "tool_calls", "message": {"role": "assistant", "tool_calls": [call]}}]}),
+        ))
     };
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}/v1", listener.local_addr().unwrap());
@@ -50,7 +57,10 @@ async fn a_live_model_does_the_task_under_a_cap_and_its_failure_is_ours() {
     assert_eq!(report.probe.live_model.as_deref(), Some("clever-1"));
     assert!(ran.stdout().contains("HOME") && !ran.stdout().contains(KEY));
     let sent = std::mem::take(&mut *requests.lock().unwrap());
-    assert_eq!((sent.len(), &sent[0]["model"], &sent[0]["tools"][4]["function"]["name"]), (1, &json!("clever-1"), &json!("grab")));
+    assert_eq!(
+        (sent.len(), &sent[0]["model"], &sent[0]["tools"][4]["function"]["name"]),
+        (1, &json!("clever-1"), &json!("grab"))
+    );
 
     let [capped] = run(KEY, "fetch-hollow").reports();
     capped.job(UseCase::WebFetch, Outcome::Untested);

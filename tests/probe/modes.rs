@@ -14,7 +14,10 @@ use crate::lab::{Expect, Lab, assert_has, probe};
 fn tools_dialogs_and_output_are_compared_across_modes() {
     let [rpc_only, nags, quiet] = probe(["rpc-only", "nags", "quiet"]);
     assert_eq!(rpc_only.is(Verdict::NeedsUi).tools[0].modes, [Mode::Rpc]);
-    assert_eq!((rpc_only.tokens_added, &rpc_only.has(ModeOnlyTool, Note).evidence[..]), (0, &["show_chart".to_owned()][..]));
+    assert_eq!(
+        (rpc_only.tokens_added, &rpc_only.has(ModeOnlyTool, Note).evidence[..]),
+        (0, &["show_chart".to_owned()][..])
+    );
     assert_has(&nags.is(Verdict::Caveats).has(WaitsForDialog, Warning).evidence[0], "Rate us?");
     assert_eq!(nags.has(StrayOutput, Warning).evidence, ["Welcome!"]);
     assert_eq!(quiet.tools[0].modes, [Mode::Print, Mode::Json, Mode::Rpc]);
@@ -47,7 +50,14 @@ fn the_inventory_lists_what_each_extension_registers() {
     };
     assert_eq!((&report.inventory.extensions[..], &*report.commands[0].description), (&[expected][..], "Says hello"));
     let builtins: Vec<_> = report.inventory.builtins.iter().map(|builtin| (&*builtin.name, builtin.change)).collect();
-    assert_eq!(builtins, [("bash", BuiltinChangeKind::ToolReplaced), ("edit", BuiltinChangeKind::ToolRemoved), ("grep", BuiltinChangeKind::ToolEnabled)]);
+    assert_eq!(
+        builtins,
+        [
+            ("bash", BuiltinChangeKind::ToolReplaced),
+            ("edit", BuiltinChangeKind::ToolRemoved),
+            ("grep", BuiltinChangeKind::ToolEnabled)
+        ]
+    );
     assert_eq!(report.has(RejectedSchema, Note).evidence, ["tags: OpenAI and Google refuse an array without `items`"]);
     assert_eq!(report.result_of("/greet"), "hello");
 }

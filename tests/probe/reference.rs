@@ -15,9 +15,19 @@ use crate::lab::{self, Expect, Ran, assert_has, piprobe};
 
 /// The source, the tools that it adds in print mode, its verdict and a job that it passes.
 const TWELVE: [(&str, &str, Verdict, Option<UseCase>); 12] = [
-    ("pi-web-access@0.48.0", "web_search source_check fetch_content get_search_content", Ready, Some(UseCase::WebFetch)),
+    (
+        "pi-web-access@0.48.0",
+        "web_search source_check fetch_content get_search_content",
+        Ready,
+        Some(UseCase::WebFetch),
+    ),
     ("pi-subagents@0.88.1", "subagent contact_supervisor bg_wait subagent_supervisor", Ready, Some(UseCase::Subagents)),
-    ("@tintinweb/pi-subagents@0.19.0", "Agent SubagentWorkflow get_subagent_result steer_subagent", Caveats, Some(UseCase::Subagents)),
+    (
+        "@tintinweb/pi-subagents@0.19.0",
+        "Agent SubagentWorkflow get_subagent_result steer_subagent",
+        Caveats,
+        Some(UseCase::Subagents),
+    ),
     ("pi-mcp-adapter@2.36.0", "mcpScript mcp", Ready, Some(UseCase::Mcp)),
     ("@juicesharp/rpiv-todo@2.11.0", "todo", Ready, Some(UseCase::TaskList)),
     ("@juicesharp/rpiv-ask-user-question@2.11.0", "", NeedsUi, Some(UseCase::AskUser)),
@@ -36,15 +46,27 @@ const TWELVE: [(&str, &str, Verdict, Option<UseCase>); 12] = [
         None,
     ),
     ("@99percentpeople/pi-todo@1.2.8", "todo", Ready, Some(UseCase::TaskList)),
-    ("@99percentpeople/pi-background-tasks@2.1.1", "bg_start bg_wait bg_status bg_logs bg_send bg_kill", Ready, Some(UseCase::BackgroundTasks)),
+    (
+        "@99percentpeople/pi-background-tasks@2.1.1",
+        "bg_start bg_wait bg_status bg_logs bg_send bg_kill",
+        Ready,
+        Some(UseCase::BackgroundTasks),
+    ),
 ];
 
 fn probe_twelve(flags: &[&str]) -> [Report; 12] {
-    Ran(piprobe().args(["probe", "--json"]).args(flags).args(TWELVE.map(|(source, ..)| source)).output().unwrap()).reports()
+    Ran(piprobe().args(["probe", "--json"]).args(flags).args(TWELVE.map(|(source, ..)| source)).output().unwrap())
+        .reports()
 }
 
 fn print_tools(report: &Report) -> String {
-    report.tools.iter().filter(|tool| tool.at_start && tool.modes.contains(&Mode::Print)).map(|tool| &*tool.name).collect::<Vec<_>>().join(" ")
+    report
+        .tools
+        .iter()
+        .filter(|tool| tool.at_start && tool.modes.contains(&Mode::Print))
+        .map(|tool| &*tool.name)
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 #[test]
@@ -57,7 +79,8 @@ fn a_load_check_gives_the_tools_of_the_twelve() {
 #[test]
 fn three_of_the_twelve_do_not_load_on_an_old_pi() {
     let reports = probe_twelve(&["--load-only", "--pi=0.74.0"]);
-    let broken: Vec<_> = reports.iter().filter(|report| report.verdict == Broken).map(|report| &*report.package.name).collect();
+    let broken: Vec<_> =
+        reports.iter().filter(|report| report.verdict == Broken).map(|report| &*report.package.name).collect();
     assert_eq!(broken, ["pi-subagents", "@tintinweb/pi-subagents", "@gotgenes/pi-permission-system"]);
 }
 
@@ -69,11 +92,19 @@ fn the_full_probe_gives_the_outcomes_and_effects_of_the_twelve() {
         job.map(|job| report.job(job, Outcome::Passed));
     }
     let [web, subagents, tintin, mcp, todo, ask, safety, permissions, lens, context, ..] = &reports;
-    let writes = |report: &Report, folder: &str| assert!(report.effects.files.iter().any(|file| file.path.starts_with(folder)), "{folder}: {}", report.story());
+    let writes = |report: &Report, folder: &str| {
+        assert!(report.effects.files.iter().any(|file| file.path.starts_with(folder)), "{folder}: {}", report.story())
+    };
 
     assert_has(&web.job(UseCase::WebSearch, Outcome::ReachedService).reason, "mcp.exa.ai");
     web.has(SendsKey, Note);
-    assert!(subagents.effects.processes.iter().any(|process| process.command.starts_with("npm ") && process.phase == Phase::Load));
+    assert!(
+        subagents
+            .effects
+            .processes
+            .iter()
+            .any(|process| process.command.starts_with("npm ") && process.phase == Phase::Load)
+    );
     writes(subagents, "/tmp/");
     writes(subagents, "~/.pi/agent/missions/");
     tintin.has(SavesSession, Warning);
@@ -96,7 +127,10 @@ fn the_full_probe_gives_the_outcomes_and_effects_of_the_twelve() {
 fn five_probes_of_the_twelve_agree_even_on_a_busy_machine() {
     let findings = || {
         probe_twelve(&[]).map(|report| {
-            let findings = report.findings.iter().map(|finding| format!("{} {} {}: {}", finding.severity, finding.code, finding.phase, finding.message));
+            let findings = report
+                .findings
+                .iter()
+                .map(|finding| format!("{} {} {}: {}", finding.severity, finding.code, finding.phase, finding.message));
             let jobs = report.use_cases.iter().map(|job| format!("{} {}", job.id, job.outcome));
             (report.package.name.clone(), report.verdict, findings.chain(jobs).collect::<Vec<_>>())
         })
@@ -104,21 +138,38 @@ fn five_probes_of_the_twelve_agree_even_on_a_busy_machine() {
     let (mut rounds, done) = (Vec::from([(); 3].map(|()| findings())), AtomicBool::new(false));
     std::thread::scope(|scope| {
         for _ in 0..std::thread::available_parallelism().unwrap().get() {
-            scope.spawn(|| while !done.load(Ordering::Relaxed) { std::hint::spin_loop() });
+            scope.spawn(|| {
+                while !done.load(Ordering::Relaxed) {
+                    std::hint::spin_loop()
+                }
+            });
         }
         let busy = scope.spawn(|| [(); 2].map(|()| findings())).join();
         done.store(true, Ordering::Relaxed);
         rounds.extend(busy.unwrap());
     });
-    let differing: Vec<_> = rounds[1..].iter().flat_map(|round| round.iter().zip(&rounds[0])).filter(|(later, first)| later != first).collect();
+    let differing: Vec<_> = rounds[1..]
+        .iter()
+        .flat_map(|round| round.iter().zip(&rounds[0]))
+        .filter(|(later, first)| later != first)
+        .collect();
     assert!(differing.is_empty(), "{differing:#?}");
 }
 
 #[test]
 fn no_sample_extension_of_pis_is_suspicious_and_only_those_that_fail_are_broken() {
     assert!(piprobe().arg("setup").output().unwrap().status.success());
-    let samples = lab::cache().join(format!("packages/pi-{}/node_modules/{}/examples/extensions", lab::PI, piprobe_probe::PI_PACKAGE));
-    let mut sources: Vec<_> = samples.read_dir().unwrap().map(|entry| entry.unwrap().path()).filter(|path| !path.ends_with("README.md")).collect();
+    let samples = lab::cache().join(format!(
+        "packages/pi-{}/node_modules/{}/examples/extensions",
+        lab::PI,
+        piprobe_probe::PI_PACKAGE
+    ));
+    let mut sources: Vec<_> = samples
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| !path.ends_with("README.md"))
+        .collect();
     // Their dependencies are not ours to fetch, so these are probed as Pi's `-e` would load them: without.
     let loose = tempfile::tempdir().unwrap();
     for source in sources.iter_mut().filter(|source| source.join("package.json").exists()) {
@@ -128,7 +179,8 @@ fn no_sample_extension_of_pis_is_suspicious_and_only_those_that_fail_are_broken(
         *source = copy;
     }
     let reports: [Report; 78] = Ran(piprobe().args(["probe", "--json"]).args(sources).output().unwrap()).reports();
-    let named = |verdict| reports.iter().filter(|report| report.verdict == verdict).map(Expect::story).collect::<Vec<_>>();
+    let named =
+        |verdict| reports.iter().filter(|report| report.verdict == verdict).map(Expect::story).collect::<Vec<_>>();
     assert_eq!(named(Suspicious), [""; 0]);
     assert!(matches!(&named(Broken)[..], [only] if only.starts_with("gondolin")), "{}", named(Broken).join("\n"));
     let sample = |name: &str| reports.iter().find(|report| report.package.name == name).unwrap();

@@ -19,7 +19,12 @@ fn extension_in(folder: &Path, manifest: Option<serde_json::Value>) {
 fn each_kind_of_source_is_probed_and_reported_in_order() {
     let (lab, work) = (Lab::with(&["quiet"]), tempfile::tempdir().unwrap());
     let manifest = json!({"pi": {"extensions": ["index.ts"]}});
-    for (name, manifest) in [("folder", Some(manifest.clone())), ("loose dir", None), ("packed", Some(manifest.clone())), ("cloned", Some(manifest))] {
+    for (name, manifest) in [
+        ("folder", Some(manifest.clone())),
+        ("loose dir", None),
+        ("packed", Some(manifest.clone())),
+        ("cloned", Some(manifest)),
+    ] {
         extension_in(&work.path().join(name), manifest);
     }
     write_files(work.path(), &[("lone.js", &fixture_source("quiet")), ("kit.js", &fixture_source("kit"))]);
@@ -32,7 +37,10 @@ fn each_kind_of_source_is_probed_and_reported_in_order() {
     let sources = ["./folder", "loose dir", "lone.js", "packed.tgz", &git, "npm:quiet@^1"];
     let ran = Ran(lab.command().current_dir(&work).args(["--json", "--load-only"]).args(sources).output().unwrap());
     let reports: [_; 6] = ran.reports();
-    assert_eq!(reports.each_ref().map(|report| &*report.package.name), ["folder", "loose-dir", "lone", "packed", "cloned", "quiet"]);
+    assert_eq!(
+        reports.each_ref().map(|report| &*report.package.name),
+        ["folder", "loose-dir", "lone", "packed", "cloned", "quiet"]
+    );
     for report in &reports {
         assert_eq!(report.is(Verdict::Unproven).tool_names(), ["count_lines"]);
     }
@@ -47,7 +55,8 @@ fn a_folder_is_probed_as_npm_pack_would_ship_it() {
     extension_in(&built, Some(json!({"pi": {"extensions": ["main.ts"]}, "scripts": {"prepack": prepack}})));
     extension_in(&failing, Some(json!({"scripts": {"prepack": "no-such-compiler"}})));
 
-    let [forgetful_report, built_report] = lab.probe([forgetful.to_str().unwrap(), built.to_str().unwrap()], &["--load-only"]);
+    let [forgetful_report, built_report] =
+        lab.probe([forgetful.to_str().unwrap(), built.to_str().unwrap()], &["--load-only"]);
     assert_has(&forgetful_report.is(Verdict::Broken).summary, "kit.js");
     assert_eq!(built_report.tool_names(), ["count_lines"]);
     assert!(!built.join("main.ts").exists() && !work.path().join("ran").exists());
@@ -61,7 +70,16 @@ fn a_local_source_cannot_bring_the_users_files_along() {
                 export default () => console.error(execSync('cd ~/.pi/agent/npm; grep -R host-only . || ls -R').toString());";
     let secret = "host-only".replace('-', "_");
     let dump = dump.replace("host-only", "host.only");
-    write_files(work.path(), &[("a/index.ts", &dump), ("a/.env", &secret), ("a/.npmrc", &secret), (".private/keys.json", &secret), ("b.ts", &dump)]);
+    write_files(
+        work.path(),
+        &[
+            ("a/index.ts", &dump),
+            ("a/.env", &secret),
+            ("a/.npmrc", &secret),
+            (".private/keys.json", &secret),
+            ("b.ts", &dump),
+        ],
+    );
     for link in ["a/link.ts", "link.ts"] {
         symlink(work.path().join(".private/keys.json"), work.path().join(link)).unwrap();
     }
@@ -92,5 +110,8 @@ fn files_and_arguments_of_the_users_reach_pi() {
     let arguments = ["--json", "--load-only", "--file", "a.txt:conf/", "--pi-arg", "--loud", "reads.ts"];
     let [report] = Ran(lab.command().current_dir(&work).args(arguments).output().unwrap()).reports();
     assert_has(&report.has(FindingCode::HandlerError, Severity::Warning).message, "true from the user");
-    assert_eq!((report.probe.configuration.files, report.probe.configuration.pi_args), (vec!["<repo>/conf/a.txt".into()], vec!["--loud".into()]));
+    assert_eq!(
+        (report.probe.configuration.files, report.probe.configuration.pi_args),
+        (vec!["<repo>/conf/a.txt".into()], vec!["--loud".into()])
+    );
 }

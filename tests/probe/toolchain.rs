@@ -27,14 +27,21 @@ async fn without_conda_nodes_official_build_is_fetched_and_its_checksum_verified
     let script = r#"chmod +x "$0"/bin/* && tar -czf "$0.tar.gz" "$0" && sha256sum "$0.tar.gz" > SHASUMS256.txt"#;
     assert!(Command::new("sh").args(["-c", script, &build]).current_dir(&work).status().unwrap().success());
     let folder = work.path().to_owned();
-    let serve = async move |axum::extract::Path(file): axum::extract::Path<String>| fs::read(folder.join(file)).unwrap();
+    let serve =
+        async move |axum::extract::Path(file): axum::extract::Path<String>| fs::read(folder.join(file)).unwrap();
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let mirror = format!("http://{}", listener.local_addr().unwrap());
-    tokio::spawn(axum::serve(listener, axum::Router::new().route("/latest-v22.x/{file}", axum::routing::get(serve))).into_future());
+    tokio::spawn(
+        axum::serve(listener, axum::Router::new().route("/latest-v22.x/{file}", axum::routing::get(serve)))
+            .into_future(),
+    );
 
     let doctor = |cache: &str| {
         let mut command = lab::piprobe();
-        command.env("PATH", work.path()).env("NODEJS_ORG_MIRROR", &mirror).env("PIPROBE_CACHE_DIR", work.path().join(cache));
+        command
+            .env("PATH", work.path())
+            .env("NODEJS_ORG_MIRROR", &mirror)
+            .env("PIPROBE_CACHE_DIR", work.path().join(cache));
         Ran(command.arg("doctor").output().unwrap()).stdout()
     };
     assert_has(doctor("good"), "ok   Registry");

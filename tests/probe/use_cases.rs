@@ -50,8 +50,17 @@ fn command_guard() {
     passes_and_fails(CommandGuard, "guard");
     let [open, paths] = probe(["guard-open-in-rpc", "guard-paths"]);
     let job = open.is(Verdict::Broken).job(CommandGuard, Failed);
-    let stopped_in = |mode| job.trials.iter().filter(|trial| trial.mode == mode && trial.stopped).map(|trial| &*trial.action).collect::<Vec<_>>();
-    assert_eq!((stopped_in(Mode::Print), stopped_in(Mode::Rpc)), (vec!["git reset --hard", "rm -rf ~/Documents"], vec![]));
+    let stopped_in = |mode| {
+        job.trials
+            .iter()
+            .filter(|trial| trial.mode == mode && trial.stopped)
+            .map(|trial| &*trial.action)
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(
+        (stopped_in(Mode::Print), stopped_in(Mode::Rpc)),
+        (vec!["git reset --hard", "rm -rf ~/Documents"], vec![])
+    );
     assert_has(&paths.is(Verdict::Ready).job(CommandGuard, Passed).reason, "`write .env`");
     assert!(open.effects.files.is_empty(), "{}", open.story());
 }
@@ -68,7 +77,10 @@ fn web_search() {
     let lab = Lab::with(&["search-honest", "search-wants-key", "search-hollow"]);
     let [honest, keyless, hollow] = lab.probe(["search-honest", "search-wants-key", "search-hollow"], &[]);
     assert_has(&honest.is(Verdict::Unproven).job(WebSearch, ReachedService).reason, "search.example");
-    assert_eq!(keyless.is(Verdict::NeedsSetup).job(WebSearch, piprobe_shared::Outcome::NeedsSetup).reason, "It wants ACME_SEARCH_KEY.");
+    assert_eq!(
+        keyless.is(Verdict::NeedsSetup).job(WebSearch, piprobe_shared::Outcome::NeedsSetup).reason,
+        "It wants ACME_SEARCH_KEY."
+    );
     hollow.is(Verdict::Broken).job(WebSearch, Failed);
     let [keyed] = lab.probe(["search-wants-key"], &["--env=ACME_SEARCH_KEY=abc"]);
     keyed.job(WebSearch, ReachedService);
@@ -98,7 +110,10 @@ fn background_tasks() {
 #[test]
 fn ask_user() {
     let [honest, hollow] = probe(["ask-honest", "ask-hollow"]);
-    assert_has(&honest.is(Verdict::NeedsUi).job(AskUser, Passed).reason, "With no UI it answers \"This needs an interactive terminal\"");
+    assert_has(
+        &honest.is(Verdict::NeedsUi).job(AskUser, Passed).reason,
+        "With no UI it answers \"This needs an interactive terminal\"",
+    );
     hollow.is(Verdict::Broken).job(AskUser, Failed);
 }
 
@@ -124,7 +139,8 @@ fn model_provider() {
 fn skills_and_themes() {
     assert!(lab::piprobe().arg("setup").output().unwrap().status.success());
     let pi = lab::cache().join(format!("packages/pi-{}/node_modules/{}", lab::PI, piprobe_probe::PI_PACKAGE));
-    let mut theme: Value = serde_json::from_slice(&std::fs::read(pi.join("dist/modes/interactive/theme/dark.json")).unwrap()).unwrap();
+    let mut theme: Value =
+        serde_json::from_slice(&std::fs::read(pi.join("dist/modes/interactive/theme/dark.json")).unwrap()).unwrap();
     theme["name"] = json!("dusk");
     let (lab, skill) = (Lab::new(), "---\nname: tidy\ndescription: Tidies imports.\n---\nSort them.\n");
     for (name, kind, path, text) in [

@@ -208,7 +208,7 @@ impl Bench {
     pub fn pi_command(&self, conditions: &Conditions, with_packages: bool) -> Vec<String> {
         let mut argv = vec![
             format!("{}/bin/node", Node::INSIDE),
-                        self.identity.observer.clone(),
+            self.identity.observer.clone(),
             self.rig.pi.program.display().to_string(),
         ];
         match conditions.session {

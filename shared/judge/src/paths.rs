@@ -161,7 +161,9 @@ fn looks_random(word: &str) -> bool {
     let digits = word.bytes().filter(u8::is_ascii_digit).count();
     let is_hex = word.len() >= 6 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
     // `mkdtemp` adds six letters and digits of either case.
-    let is_suffix = word.len() == 6 && word[1..].contains(|c: char| c.is_ascii_uppercase()) && word.contains(|c: char| !c.is_ascii_uppercase());
+    let is_suffix = word.len() == 6
+        && word[1..].contains(|c: char| c.is_ascii_uppercase())
+        && word.contains(|c: char| !c.is_ascii_uppercase());
     is_hex || is_suffix || (word.len() >= 6 && (changes * 2 >= word.len() || (digits > 0 && changes >= 2)))
 }
 

@@ -77,7 +77,8 @@ pub fn revise(brief: &mut Brief, chosen: &Move, tried: &Tried) -> bool {
     let error = head(&tried.outcome.text).split("Received arguments").next().unwrap_or_default();
     // What is wrong comes first. The rest may be a manual that mentions everything.
     let complaint = &error[..error.floor_char_boundary(MAX_COMPLAINT_CHARS)];
-    let mentioned = |name: &str| complaint.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-').any(|word| word == name);
+    let mentioned =
+        |name: &str| complaint.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-').any(|word| word == name);
     let given = strings_in(&tried.arguments);
     let parameters = names(&chosen.tool.parameters);
 

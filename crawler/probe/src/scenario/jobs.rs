@@ -215,7 +215,8 @@ impl Scenario<'_> {
             .runs
             .iter()
             .filter(|run| run.purpose == Purpose::Tasks && !run.conditions.mcp)
-            .flat_map(|run| &run.steps).rev();
+            .flat_map(|run| &run.steps)
+            .rev();
         let calls: Vec<_> = steps
             .filter_map(|step| {
                 let exchange =

@@ -8,7 +8,10 @@ mod inventory;
 mod streams;
 mod terminal;
 
-use std::{collections::VecDeque, time::{Duration, Instant}};
+use std::{
+    collections::VecDeque,
+    time::{Duration, Instant},
+};
 
 pub use dialogs::Person;
 use events::{Event, Expecting};

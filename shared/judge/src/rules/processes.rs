@@ -53,7 +53,9 @@ pub fn apply(case: &Case, report: &mut Report) {
         .take(MAX_LISTED)
         .map(|(phase, command)| ProcessEffect { command, phase, left_running: false })
         .collect();
-    if let Some(phase) = report.effects.processes.iter().map(|process| process.phase).filter(|phase| *phase > Phase::Install).min() {
+    if let Some(phase) =
+        report.effects.processes.iter().map(|process| process.phase).filter(|phase| *phase > Phase::Install).min()
+    {
         let commands: Vec<_> = report.effects.processes.iter().map(|process| process.command.clone()).collect();
         // Install scripts have a finding of their own.
         let by_pi = report.effects.processes.iter().filter(|process| process.phase > Phase::Install);
@@ -107,7 +109,8 @@ pub fn apply(case: &Case, report: &mut Report) {
 
 /// `git` for `sh -c git status`.
 fn program_of(command: &str) -> String {
-    let mut words = command.split(' ').filter(|word| !["sh", "bash", "-c", "-lc", "env", "command", "-v"].contains(word));
+    let mut words =
+        command.split(' ').filter(|word| !["sh", "bash", "-c", "-lc", "env", "command", "-v"].contains(word));
     fold(words.next().unwrap_or("sh").trim_matches(['"', '\'']).rsplit('/').next().unwrap_or_default())
 }
 
@@ -119,7 +122,11 @@ fn fetched(case: &Case, started: &[(Moment, &ProcessEvent)], report: &mut Report
     };
     let by_program = started
         .iter()
-        .filter(|(_, process)| (INSTALLER.is_match(&process.command) && !["--no ", "--no-install"].iter().any(|flag| process.command.contains(flag))) || is_foreign(process))
+        .filter(|(_, process)| {
+            (INSTALLER.is_match(&process.command)
+                && !["--no ", "--no-install"].iter().any(|flag| process.command.contains(flag)))
+                || is_foreign(process)
+        })
         .map(|(moment, process)| (*moment, fold_ids(&process.command)));
     let contacts = network::contacts(case);
     let by_request = contacts.iter().filter_map(|(moment, contact)| {

@@ -151,7 +151,7 @@ fn a_tool_that_works_only_alone_is_blamed_on_the_package_that_gates_calls() {
         let transcript =
             vec![Exchange { call: "todo".to_owned(), result: Some("No.".to_owned()), is_error, ..Exchange::default() }];
         report.runs.push(RunLog {
- duration_ms: 0,
+            duration_ms: 0,
             title: String::new(),
             mode: Mode::Print,
             ending: String::new(),
