@@ -1,8 +1,9 @@
 //! The runs of a check, each taken from the cache when it is there.
 
+use piprobe_judge::Observations;
 use piprobe_probe::{ProbeError, ProbeRequest, Prober, Source};
 use piprobe_shared::{
-    Outcome, PackageSpec, Report, UseCase,
+    FindingCode, Outcome, PackageSpec, Report, UseCase, Verdict,
     stack::{self, Entry, Member, Standing},
 };
 
@@ -80,8 +81,24 @@ impl Checker {
         if let Some(report) = self.cache.get(&slot) {
             return Ok(report);
         }
-        let report = piprobe_judge::judge(&self.prober.probe(&request, &self.spinners.add(label)).await?);
+        let report = judge_filtered(self.prober.probe(&request, &self.spinners.add(label)).await?, packages);
         self.cache.put(&slot, &report)?;
         Ok(report)
     }
+}
+
+/// A package is not to blame for the parts that the user's filter turns off.
+fn judge_filtered(mut observations: Observations, packages: &[&Keyed]) -> Report {
+    let mut ships_something = false;
+    for (shipped, _) in observations.packages.iter_mut().zip(packages).filter(|(_, keyed)| keyed.filter.is_some()) {
+        ships_something |= shipped.declared.extract_if(.., |declared| declared.matches > 0).count() > 0;
+        // With nothing left that it declares, it must still not pass for a library.
+        shipped.has_manifest |= ships_something;
+    }
+    let mut report = piprobe_judge::judge(&observations);
+    if ships_something && report.findings.iter().any(|finding| finding.code == FindingCode::NothingToLoad) {
+        report.findings.clear();
+        (report.verdict, report.summary) = (Verdict::NotApplicable, "Its filter turns all of it off.".to_owned());
+    }
+    report
 }

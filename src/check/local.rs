@@ -14,6 +14,13 @@ pub fn resolve(written: &str, base: &Path) -> PathBuf {
     path.canonicalize().unwrap_or(path)
 }
 
+/// A path as short as a shell here would take it.
+pub fn shown(path: &Path) -> String {
+    let below = |base: Option<PathBuf>, sign: &str| Some(Path::new(sign).join(path.strip_prefix(base?).ok()?));
+    let short = below(std::env::current_dir().ok(), ".").or_else(|| below(std::env::home_dir(), "~"));
+    short.as_deref().unwrap_or(path).display().to_string()
+}
+
 /// One extension: what to probe, and the file by which Pi's patterns know it.
 pub struct Extension {
     pub source: PathBuf,

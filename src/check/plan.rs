@@ -40,7 +40,12 @@ impl Planned {
             stack::Source::Git(url) => Source::Git(url.clone()),
             stack::Source::Local(path) => Source::InPlace(local::resolve(path, base)),
         };
-        Self::new(entry.clone(), source)
+        let mut entry = entry.clone();
+        if matches!(&source, Source::InPlace(path) if path.is_file()) {
+            // Pi loads a single file whatever its filter says.
+            entry.filter = stack::Filter::default();
+        }
+        Self::new(entry, source)
     }
 
     fn from_argument(given: &str) -> anyhow::Result<Self> {
@@ -121,8 +126,7 @@ impl Plan {
         let patterns: Vec<_> = patterns.iter().map(|pattern| pattern.replacen(&prefix, "", 1)).collect();
         for local::Extension { source, entry_point } in found {
             let known_as = entry_point.strip_prefix(base).unwrap_or(&entry_point).to_string_lossy();
-            let planned =
-                Planned::new(stack::Source::Local(source.display().to_string()).into(), Source::InPlace(source));
+            let planned = Planned::new(stack::Source::Local(local::shown(&source)).into(), Source::InPlace(source));
             if stack::admits(&patterns, &known_as) && self.find(&planned).is_none() {
                 self.members.push(planned);
             }

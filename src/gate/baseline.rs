@@ -7,7 +7,7 @@ use std::{fs, io, path::Path};
 
 use anyhow::{Context, bail, ensure};
 use piprobe_shared::{
-    Report, change,
+    Report, Severity, change,
     report::{SCHEMA, Tool},
     stack::StackReport,
 };
@@ -77,9 +77,11 @@ impl Baseline {
 
     pub fn compare(&self, reports: &[Report], stack: Option<&StackReport>) -> anyhow::Result<Vec<Ruling>> {
         let mut rulings = Vec::new();
-        for now in reports {
+        for (index, now) in reports.iter().enumerate() {
             let name = &now.package.name;
-            let Some(before) = self.packages.iter().find(|before| before.package.name == *name) else {
+            // Loose files can share a name, and are then told apart by their order.
+            let namesakes = reports[..index].iter().filter(|earlier| earlier.package.name == *name).count();
+            let Some(before) = self.packages.iter().filter(|before| before.package.name == *name).nth(namesakes) else {
                 rulings.push(Ruling::new(name, GATE, ["The baseline does not have this package.".to_owned()]));
                 continue;
             };
@@ -116,12 +118,7 @@ fn behaviour(report: &Report) -> Report {
         result.reason.clear();
         result.trials.clear();
     }
-    kept.findings = report
-        .findings
-        .iter()
-        .filter(|finding| finding.severity <= piprobe_shared::Severity::Warning)
-        .cloned()
-        .collect();
+    kept.findings = report.findings.iter().filter(|finding| finding.severity <= Severity::Warning).cloned().collect();
     for finding in &mut kept.findings {
         finding.message.clear();
         finding.advice.clear();

@@ -2,7 +2,10 @@
 
 mod baseline;
 
-use std::{path::PathBuf, str::FromStr};
+use std::{
+    path::{Path, PathBuf},
+    str::FromStr,
+};
 
 use baseline::Baseline;
 use piprobe_shared::{
@@ -55,7 +58,13 @@ impl Allowance {
     /// The package may be given by its name or by its source.
     fn covers(&self, report: &Report) -> bool {
         let package = self.package.trim_start_matches("npm:");
-        let is_named = [&report.package.name, report.package.source.trim_start_matches("npm:")].contains(&package);
+        let source = report.package.source.trim_start_matches("npm:");
+        let is_same_path = || {
+            Path::new(package)
+                .canonicalize()
+                .is_ok_and(|path| Path::new(source).canonicalize().is_ok_and(|own| own == path))
+        };
+        let is_named = package == report.package.name || package == source || is_same_path();
         is_named && self.verdict == report.verdict
     }
 }

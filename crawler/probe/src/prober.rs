@@ -126,6 +126,7 @@ impl Prober {
         Ok(Resolved { version: release.version, integrity: release.integrity, deprecated })
     }
 
+    /// A mark of a source's content, which changes when what would be probed does.
     pub async fn fingerprint(&self, source: &Source, progress: &Progress) -> Result<String, ProbeError> {
         Ok(Pinned::new(source, self.toolchain(), progress).await?.identity())
     }

@@ -7,6 +7,9 @@ use crate::{
     text,
 };
 
+/// The version that a probe gives to files without a manifest.
+const UNVERSIONED: &str = "0.0.0";
+
 #[derive(Debug, Clone, PartialEq)]
 pub enum Standing {
     Probed(Box<Report>),
@@ -40,7 +43,13 @@ impl Member {
     }
 
     pub fn name(&self) -> &str {
-        self.report().map_or(self.entry.source.name(), |report| &report.package.name)
+        self.report().filter(|_| !self.is_loose()).map_or(self.entry.source.name(), |report| &report.package.name)
+    }
+
+    /// Files without a manifest. They have only a made-up name, which others may share, and take no filter.
+    pub(super) fn is_loose(&self) -> bool {
+        matches!(self.entry.source, Source::Local(_))
+            && self.report().is_some_and(|report| report.package.version == UNVERSIONED)
     }
 
     /// The entry at the version that was probed.
@@ -95,7 +104,10 @@ impl Member {
         MemberRow {
             source: self.entry.source.to_string(),
             name: self.name().to_owned(),
-            version: self.report().map(|report| report.package.version.clone()).filter(|version| !version.is_empty()),
+            version: self
+                .report()
+                .map(|report| report.package.version.clone())
+                .filter(|version| version != UNVERSIONED),
             verdict,
             summary: summary.to_owned(),
         }

@@ -8,9 +8,17 @@ use crate::{Report, rank::Candidate, report::Extension, text};
 const MAX_ALTERNATIVES: usize = 3;
 
 pub(super) fn advice(effect: ConflictEffect, claims: &[Claim]) -> String {
+    let first = match effect {
+        ConflictEffect::PiExits => "Remove or replace one of them",
+        ConflictEffect::FirstWins => "List the one that you want first",
+        ConflictEffect::LastWins => "List the one that you want last",
+        ConflictEffect::Renamed => "Use the numbered names",
+    };
     // The cheapest extension to lose is one of several in its package, with few tools. Among equals, the later one.
     let loss = |claim: &&Claim| (claim.member.extensions().nth(1).is_none(), tools(claim.extension).count());
-    let Some(claim) = claims.iter().rev().min_by_key(loss) else { return String::new() };
+    let Some(claim) = claims.iter().rev().filter(|claim| !claim.member.is_loose()).min_by_key(loss) else {
+        return format!("{first}.");
+    };
     let Entry { source, filter, .. } = claim.member.pinned();
     let filtered = Entry { source, filter: filter.without_extension(&claim.extension.path), place: None };
     let lost = match text::list(tools(claim.extension), 4) {
@@ -19,12 +27,6 @@ pub(super) fn advice(effect: ConflictEffect, claims: &[Claim]) -> String {
         }
         tools if tools.is_empty() => String::new(),
         tools => format!(" (which drops {tools})"),
-    };
-    let first = match effect {
-        ConflictEffect::PiExits => "Remove or replace one of them",
-        ConflictEffect::FirstWins => "List the one that you want first",
-        ConflictEffect::LastWins => "List the one that you want last",
-        ConflictEffect::Renamed => "Use the numbered names",
     };
     let advice =
         format!("{first}, or turn off that extension of {}{lost} with {}", claim.member.name(), filtered.to_setting());

@@ -5,7 +5,10 @@ pub mod installer;
 pub mod proxy;
 mod tree;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use anyhow::Context;
 use cache::{Folder, Record};
@@ -46,6 +49,29 @@ impl Pinned {
             Source::InPlace(path) => source::pack_path(path, false, toolchain, progress).await?,
         };
         Ok(Self::Packed(Box::new(Tarball::read(bytes, source.to_string()).await?)))
+    }
+
+    /// Pi loads any number of paths that share a name, and one tree holds each name once, so the later ones get a number.
+    async fn numbered_namesakes(pinned: &[Self]) -> Result<Vec<Option<Self>>, ProbeError> {
+        let mut taken: BTreeSet<String> = (pinned.iter())
+            .filter_map(|source| match source {
+                Self::Published(_, release) => Some(release.name.to_string()),
+                Self::Packed(_) => None,
+            })
+            .collect();
+        let mut renamed = Vec::new();
+        for source in pinned {
+            renamed.push(match source {
+                Self::Packed(tarball) if !taken.insert(tarball.name.to_string()) => {
+                    let mut names = (2..).map(|number| format!("{}-{number}", tarball.name));
+                    let name = names.find(|name| taken.insert(name.clone())).context("the numbers never end")?;
+                    let bytes = source::loose::rename(tarball, &name)?;
+                    Some(Self::Packed(Box::new(Tarball::read(bytes, tarball.shipped.id.source.clone()).await?)))
+                }
+                _ => None,
+            });
+        }
+        Ok(renamed)
     }
 
     /// Equal for two sources only if they would give the same report.
@@ -106,7 +132,9 @@ pub async fn install(
     }
 
     progress.stage("Installing");
-    let fetched = try_join_all(pinned.iter().map(|source| source.fetch(toolchain))).await?;
+    let renamed = Pinned::numbered_namesakes(pinned).await?;
+    let distinct = pinned.iter().zip(&renamed).map(|(source, renamed)| renamed.as_ref().unwrap_or(source));
+    let fetched = try_join_all(distinct.map(|source| source.fetch(toolchain))).await?;
     let packages: Vec<_> = fetched.iter().map(|(_, tarball)| tarball.shipped.clone()).collect();
     let mut versions = BTreeMap::new();
     for package in packages.iter().filter(|package| package.other_platform.is_none()) {

@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::Context;
 use bytes::Bytes;
-use flate2::{Compression, write::GzEncoder};
+use flate2::{Compression, read::MultiGzDecoder, write::GzEncoder};
 use piprobe_shared::PackageName;
 use regex::Regex;
 use serde_json::{Value, json};
@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 use super::{
     CODE_ENDINGS, ends_with_any,
     folder::{files_in, read_manifest},
-    tarball::{LOOSE_KEY, check_size},
+    tarball::{LOOSE_KEY, Tarball, check_size},
 };
 use crate::ProbeError;
 
@@ -100,6 +100,25 @@ fn resolve_import(base: &Path, home: &Path) -> Option<PathBuf> {
     let hidden = target.strip_prefix(shared).ok()?.iter().any(|part| part.to_string_lossy().starts_with('.'));
     let name = target.to_string_lossy();
     (!hidden && (ends_with_any(&name, &CODE_ENDINGS) || (shared == home && name.ends_with(".json")))).then_some(target)
+}
+
+/// The same files under another package name.
+pub fn rename(tarball: &Tarball, name: &str) -> anyhow::Result<Bytes> {
+    let mut manifest = tarball.manifest.clone();
+    manifest["name"] = name.into();
+    let manifest = manifest.to_string();
+    let mut archive = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::fast()));
+    for entry in tar::Archive::new(MultiGzDecoder::new(&tarball.bytes[..])).entries()? {
+        let entry = entry?;
+        let (mut header, path) = (entry.header().clone(), entry.path()?.into_owned());
+        if path.iter().skip(1).eq(["package.json"]) {
+            header.set_size(manifest.len() as u64);
+            archive.append_data(&mut header, path, manifest.as_bytes())?;
+        } else if header.entry_type().is_file() {
+            archive.append_data(&mut header, path, entry)?;
+        }
+    }
+    Ok(archive.into_inner()?.finish()?.into())
 }
 
 fn pack(root: &Path, files: &[PathBuf], mut manifest: Value, name: &str) -> Result<Bytes, ProbeError> {

@@ -2,7 +2,7 @@
 
 mod folder;
 mod git;
-mod loose;
+pub(crate) mod loose;
 pub(crate) mod tarball;
 
 use std::{
