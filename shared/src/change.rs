@@ -151,9 +151,14 @@ impl Change {
         let step = |from: &Option<String>, to: &str| {
             from.as_ref().filter(|from| *from != to).map(|from| format!("{from} to {to}"))
         };
-        let step = step(&self.from_version, &self.to_version).or_else(|| step(&self.from_pi_version, &self.pi_version));
-        let step = step.map(|step| format!(" ({step})")).unwrap_or_default();
-        lines.push(format!("Caused by {}{step}.", self.cause.label()));
+        let cause = self.cause.label();
+        lines.push(match (step(&self.from_version, &self.to_version), step(&self.from_pi_version, &self.pi_version)) {
+            (Some(release), Some(pi)) => {
+                format!("Caused by {cause} ({release}), or by Pi's ({pi}): both came between two probes.")
+            }
+            (Some(step), None) | (None, Some(step)) => format!("Caused by {cause} ({step})."),
+            (None, None) => format!("Caused by {cause}."),
+        });
         lines.iter().map(|line| text::one_line(line, 400)).filter(|line| !line.is_empty()).collect()
     }
 

@@ -100,6 +100,10 @@ async fn pi_releases_and_dependencies_are_named_as_causes(database: Database) {
         ]
     );
     assert_eq!(catalog.owed().await, ["pi-a@1.0.0 on 1.11.0"]);
+
+    catalog.use_pi(&["0.74.0"]).await;
+    assert!(catalog.run(report("pi-a", "1.0.0", Ready).on_pi("0.74.0")).await);
+    assert_eq!(titles(&catalog).await.len(), 2, "going back to an older Pi is no release");
 }
 
 async fn a_release_that_breaks_only_on_an_older_pi_is_news(database: Database) {

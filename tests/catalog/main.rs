@@ -5,5 +5,9 @@ mod support;
 
 mod backup;
 mod change_log;
+mod commands;
 mod delivery;
+mod end_to_end;
 mod planning;
+mod subscribing;
+mod workers;

@@ -138,14 +138,17 @@ impl Worker {
         };
         self.send(&job, Message::Started).await?;
         let outcome = self.probe(&job).await;
-        let in_doubt = matches!(outcome, Err(ProbeError::NoSandbox(_) | ProbeError::ControlFailed(_)));
-        let message = outcome.unwrap_or_else(|error| Message::Failed {
-            lasting: matches!(error, ProbeError::NotFound(_) | ProbeError::BadPackage(_)),
-            error: error.to_string(),
-        });
-        self.send(&job, message).await?;
-        // A control run that fails only on an older Pi costs that version, and not the worker.
-        if in_doubt && !self.is_fit().await {
+        let (fit, lasting) = match outcome {
+            Err(ProbeError::NotFound(_) | ProbeError::BadPackage(_)) => (true, true),
+            // A control run that fails only on an older Pi costs that version, and not the worker.
+            Err(ProbeError::NoSandbox(_) | ProbeError::ControlFailed(_)) => {
+                let fit = self.is_fit().await;
+                (fit, fit)
+            }
+            Err(ProbeError::Other(_)) | Ok(_) => (true, false),
+        };
+        self.send(&job, outcome.unwrap_or_else(|error| Message::Failed { error: error.to_string(), lasting })).await?;
+        if !fit {
             self.unfit.notify_waiters();
         }
         Ok(())

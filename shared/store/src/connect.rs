@@ -13,6 +13,7 @@ use piprobe_migrations::{Migrator, MigratorTrait};
 use sea_orm::{
     ConnectOptions, ConnectionTrait, Database, DatabaseConnection, DbBackend,
     sqlx::sqlite::{SqliteConnectOptions, SqliteSynchronous},
+    sqlx::{Connection, PgConnection, postgres::PgConnectOptions},
 };
 
 const POOL_SIZE: u32 = 8;
@@ -78,6 +79,13 @@ impl Store {
     async fn connect(url: &str, file: Option<&Path>) -> anyhow::Result<Self> {
         if !["sqlite:", "postgres://", "postgresql://"].iter().any(|scheme| url.starts_with(scheme)) {
             bail!("the database URL must start with sqlite: or postgres://");
+        }
+        if url.starts_with("postgres") {
+            // The pool would try for half a minute and then report a timeout, and sea-orm's errors quote the URL.
+            let options: PgConnectOptions = url.parse().context("the database URL cannot be read")?;
+            let connecting = tokio::time::timeout(PATIENCE, PgConnection::connect_with(&options)).await;
+            let place = || format!("cannot connect to PostgreSQL at {}:{}", options.get_host(), options.get_port());
+            connecting.with_context(place)?.map_err(|error| anyhow::anyhow!("{}: {error}", place()))?.close().await?;
         }
         let file = file.map(Path::to_owned);
         let mut options = ConnectOptions::new(url);

@@ -1,5 +1,6 @@
 //! Real databases and servers for the tests, and builders for what goes into them.
 
+pub mod app;
 pub mod catalog;
 pub mod database;
 pub mod endpoint;

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use anyhow::Context;
 use piprobe_shared::{
     Report, UseCase,
-    change::{Cause, Change, ChangeKind},
+    change::{Cause, Change, Difference},
+    report::ProbeInfo,
     text,
 };
 use sea_orm::{Set, prelude::*, sea_query::OnConflict};
@@ -131,11 +132,7 @@ impl Write {
         Ok(News { change, use_cases: use_cases(Some(&before), after), announce: true })
     }
 
-    async fn repeat(
-        &self,
-        probe: &probe::Model,
-        differences: Vec<piprobe_shared::change::Difference>,
-    ) -> anyhow::Result<()> {
+    async fn repeat(&self, probe: &probe::Model, differences: Vec<Difference>) -> anyhow::Result<()> {
         let unconfirmed = probe.unconfirmed.iter().cloned().chain([differences]).collect();
         let row = probe::ActiveModel {
             id: Set(probe.id),
@@ -168,18 +165,25 @@ impl Write {
 }
 
 fn headline_news(before: Option<&Report>, after: &Report, reason: Reason) -> News {
-    let change = Change::between(before, after, cause(before, after));
-    let announce = match (before, &change) {
-        (_, Some(Change { kind: ChangeKind::FirstVerdict, .. })) => reason >= Reason::NewRelease,
-        // Nothing that we know of has moved. Under an unchanged piprobe, a repeated regression is still real.
-        (Some(before), Some(Change { cause: Cause::Rules, regression, .. })) => {
-            let (old, new) = (&before.probe, &after.probe);
-            *regression
-                && (&old.piprobe_version, old.rules_version, old.network)
-                    == (&new.piprobe_version, new.rules_version, new.network)
+    let cause = cause(before, after);
+    let change = Change::between(before, after, cause);
+    let is_regression = change.as_ref().is_some_and(|change| change.regression);
+    let announce = before.map_or(reason >= Reason::NewRelease, |before| {
+        let method = |probe: &ProbeInfo| {
+            (probe.piprobe_version.clone(), probe.rules_version, probe.network, probe.live_model.clone())
+        };
+        let same_method = method(&before.probe) == method(&after.probe);
+        let pi = |report: &Report| semver::Version::parse(&report.pi_version).ok();
+        match cause {
+            Cause::PackageRelease => true,
+            // An operator who goes back to an older Pi has no release to tell of.
+            Cause::PiRelease => pi(after) > pi(before),
+            // A better probe, run over the whole catalog, finds more in every package whose tree has drifted.
+            Cause::Dependency => same_method || reason != Reason::Reprobe || (is_regression && !after.verdict.passes()),
+            // Nothing that we know of has moved. Under an unchanged piprobe, a repeated regression is still real.
+            Cause::Rules => same_method && is_regression,
         }
-        _ => true,
-    };
+    });
     News { change, use_cases: use_cases(before, after), announce }
 }
 
