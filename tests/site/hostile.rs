@@ -64,8 +64,10 @@ async fn markup_in_every_field_is_inert_on_every_page() {
     let browser = Browser::open(&site, Script::On).await;
     browser.emulate(PHONE, "light").await;
     let encoded = url::form_urlencoded::byte_serialize(MARKUP.as_bytes()).collect::<String>().replace('+', "%20");
-    let typed = ["/packages?q=", "/packages?license=", "/compare?package=", "/tool/web_search"]
-        .map(|path| format!("{path}{encoded}"));
+    let mut typed =
+        Vec::from(["/packages?q=", "/packages?license=", "/compare?package="].map(|path| format!("{path}{encoded}")));
+    browser.go(&format!("/package/{FULL}")).await;
+    typed.push(browser.find("#tools a[href^='/tool/']").await.attr("href").await.unwrap().unwrap());
     let mut pages_with_the_text = 0;
     for path in PAGES.into_iter().filter(|path| !path.starts_with("/tool/")).chain(typed.iter().map(String::as_str)) {
         browser.go(path).await;

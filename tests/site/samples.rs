@@ -15,7 +15,7 @@ pub const OLD_PI: &str = "0.74.0";
 pub const FULL: &str = "@acme/pi-finder";
 
 /// Every kind of page, for the sample catalog.
-pub const PAGES: [&str; 22] = [
+pub const PAGES: [&str; 24] = [
     "/",
     "/packages",
     "/packages?q=search&verdict=ready",
@@ -36,6 +36,8 @@ pub const PAGES: [&str; 22] = [
     "/pi",
     "/pi/1.11.0",
     "/status",
+    "/request",
+    "/subscribe?package=pi-lookup",
     "/verdicts",
     "/api/docs",
 ];

@@ -32,6 +32,7 @@ use tokio_util::sync::CancellationToken;
 use crate::{
     catalog::Catalog,
     http::{Limits, Traffic},
+    readme::Readmes,
 };
 
 /// How long requests in flight, such as a dump, may delay a shutdown.
@@ -42,6 +43,7 @@ struct Shared {
     store: Store,
     settings: Settings,
     catalog: Catalog,
+    readmes: Readmes,
     limits: Limits,
     subscribing: Option<http::Limiter>,
     traffic: Traffic,
@@ -62,10 +64,19 @@ impl Site {
         index_dir: PathBuf,
         stop: CancellationToken,
     ) -> anyhow::Result<Self> {
+        let readmes = Readmes::new(index_dir.join("readmes"));
         let catalog = Catalog::start(store.clone(), index_dir, stop.clone()).await?;
         let (limits, subscribing) = (Limits::new(&settings), subscriptions::limiter(&settings));
         Ok(Self {
-            app: Arc::new(Shared { store, settings, catalog, limits, subscribing, traffic: Traffic::default() }),
+            app: Arc::new(Shared {
+                store,
+                settings,
+                catalog,
+                readmes,
+                limits,
+                subscribing,
+                traffic: Traffic::default(),
+            }),
             stop,
         })
     }

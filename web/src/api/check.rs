@@ -51,6 +51,9 @@ struct Check {
     request_body(content((CheckRequest = "application/json"), (String = "text/plain"))),
     responses((status = 200, description = "The prediction.", body = Check), (status = 404, description = "No such Pi.")))]
 pub async fn check_stack(visit: Visit, headers: HeaderMap, body: Bytes) -> Result<Response> {
+    if body.is_empty() {
+        return Err(Problem::bad_request("The body is empty. Send a list of packages or a settings file."));
+    }
     let is_json =
         headers.get(header::CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"application/json"));
     let (file, pi) = match is_json.then(|| json_body::<CheckRequest>(&body)).transpose()? {

@@ -4,9 +4,12 @@ use axum::{
     body::Body,
     http::header,
     response::{IntoResponse, Response},
+    routing::get,
 };
 use futures::{TryStreamExt, stream};
 use piprobe_store::dump::DumpLine;
+use tower_http::{CompressionLevel, compression::CompressionLayer};
+use utoipa_axum::{router::OpenApiRouter, routes};
 
 use crate::{
     App,
@@ -16,12 +19,18 @@ use crate::{
 /// Bounds the reports in memory for one reader.
 const PACKAGES_PER_CHUNK: u64 = 100;
 
+pub fn routes() -> OpenApiRouter<App> {
+    let routes = OpenApiRouter::new().routes(routes!(get_dump)).route("/api/v1/dump", get(get_dump));
+    // Every other body is whole when it is compressed.
+    routes.layer(CompressionLayer::new().quality(CompressionLevel::Fastest))
+}
+
 /// Download the whole catalog
 ///
 /// One line of JSON for each package, with its metadata and every report. `piprobe import` loads it.
 #[utoipa::path(get, path = "/api/v1/dump.ndjson", tag = "Packages",
     responses((status = 200, description = "A stream of lines.", body = DumpLine, content_type = "application/x-ndjson")))]
-pub async fn get_dump(visit: Visit) -> Result<Response> {
+async fn get_dump(visit: Visit) -> Result<Response> {
     visit.app.limits.admit_dump(visit.client)?;
     // An error ends the stream without its last chunk, so no client takes part of a dump for the whole.
     let chunks = stream::try_unfold((visit.app, 0), |(app, after)| async move {

@@ -63,13 +63,12 @@ pub fn routes() -> OpenApiRouter<App> {
         .routes(routes!(catalog::get_pi_version))
         .routes(routes!(catalog::get_status))
         .routes(routes!(check::check_stack))
-        .routes(routes!(dump::get_dump))
         // OpenAPI has no way to say that a scoped name may keep its slash.
         .route("/api/v1/packages/{name}/{rest}", get(package::get_package))
         .route("/api/v1/readmes/{name}/{rest}", get(package::get_readme))
         .route("/api/v1/diffs/{name}/{rest}", get(package::get_diff))
         .route("/api/v1/history/{name}/{rest}", get(package::get_history))
-        .route("/api/v1/dump", get(dump::get_dump))
+        .merge(dump::routes())
 }
 
 /// Adds the OpenAPI document of these routes, and the page that shows it.

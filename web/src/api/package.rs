@@ -7,6 +7,7 @@ use axum::{
 };
 use chrono::{DateTime, Utc};
 use piprobe_shared::{PackageName, PackageSpec, Report, Verdict, change::Difference};
+use piprobe_store::browse::Extras;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -37,9 +38,11 @@ struct Package<'a> {
     params(PackageParameter, ("version" = Option<String>, Query, description = "A version or an npm range. The default is the latest."), PiParameter),
     responses((status = 200, description = "The package.", body = Package), (status = 404, description = "No such package, version or Pi.")))]
 pub async fn get_package(visit: Visit, name: Name) -> Result<Response> {
-    let pinned = visit.pin(&name.spec(&visit.params)?, visit.params.get("pi")).await?;
+    let pinned = visit
+        .pin(&name.spec(&visit.params)?, visit.params.get("pi"), Extras { downloads: true, readme: false })
+        .await?;
     let shelf = visit.app.catalog.shelf();
-    let (report, detail) = (visit.report(&pinned).await?, visit.detail(&pinned, &shelf).await?);
+    let (report, detail) = (visit.report(&pinned).await?, Detail::new(&pinned, &shelf));
     json(&Package { item: Item::new(&pinned.card, pinned.pi.as_deref()), report, detail })
 }
 
@@ -84,11 +87,10 @@ struct Readme {
 #[utoipa::path(get, path = "/api/v1/readmes/{name}", tag = "Packages", params(PackageParameter),
     responses((status = 200, description = "The latest version's README.", body = Readme), (status = 404, description = "No such package.")))]
 pub async fn get_readme(visit: Visit, name: Name) -> Result<Response> {
-    let package = visit.pin(&PackageSpec { name: name.package()?, wanted: None }, None).await?.records.package;
-    let markdown = visit.app.store.readme(package.id).await?;
-    let (repository, directory) = (package.repository.as_deref(), package.repository_directory.as_deref());
-    let html = markdown.as_deref().map(|markdown| crate::readme::render(markdown, repository, directory, false).into());
-    json(&Readme { markdown, html })
+    let spec = PackageSpec { name: name.package()?, wanted: None };
+    let records = visit.pin(&spec, None, Extras { downloads: false, readme: true }).await?.records;
+    let html = visit.app.readmes.html(&records, false).await?.map(String::from);
+    json(&Readme { markdown: records.readme, html })
 }
 
 #[derive(Serialize, ToSchema)]
@@ -136,7 +138,7 @@ struct PastVerdict<'a> {
 #[utoipa::path(get, path = "/api/v1/history/{name}", tag = "Packages", params(PackageParameter),
     responses((status = 200, description = "The last 50.", body = History), (status = 404, description = "No such package.")))]
 pub async fn get_history(visit: Visit, name: Name) -> Result<Response> {
-    let pinned = visit.pin(&PackageSpec { name: name.package()?, wanted: None }, None).await?;
+    let pinned = visit.pin(&PackageSpec { name: name.package()?, wanted: None }, None, Extras::default()).await?;
     let rows = visit.app.store.verdict_history(pinned.card.id).await?;
     let items = rows.iter().map(|row| PastVerdict {
         version: &row.version,

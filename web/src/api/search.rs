@@ -2,6 +2,7 @@
 
 use axum::{body::Bytes, response::Response};
 use piprobe_shared::PackageSpec;
+use piprobe_store::browse::Extras;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -98,9 +99,11 @@ async fn answer(visit: &Visit, packages: &[&str], pi: Option<&str>) -> Result<Re
         let found = match package.parse::<PackageSpec>() {
             Ok(spec) => match shelf.current(&spec, pi_version.as_deref()) {
                 Some(card) => Ok(card.clone()),
-                None => {
-                    visit.find(&spec, pi).await?.map(|pinned| pinned.card).map_err(|absent| absent.explain(&spec.name))
-                }
+                None => visit
+                    .find(&spec, pi, Extras::default())
+                    .await?
+                    .map(|pinned| pinned.card)
+                    .map_err(|absent| absent.explain(&spec.name)),
             },
             Err(invalid) => Err(format!("{invalid}.")),
         };

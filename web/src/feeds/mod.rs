@@ -38,7 +38,7 @@ pub struct Interest {
 
 impl Interest {
     pub fn from_params(params: &Params) -> Result<Self> {
-        Self::new(params.list("package"), params.keyword("use_case")?, params.flag("regressions_only"))
+        Self::new(params.list("package"), params.keyword("use_case")?, params.flag("regressions_only")?)
     }
 
     /// A package may be given as a pinned source.
@@ -102,7 +102,7 @@ struct ChangeList {
 async fn list_changes(visit: Visit) -> Result<Json<ChangeList>> {
     let params = &visit.params;
     let filter = ChangeFilter {
-        include_unannounced: params.flag("include_unannounced"),
+        include_unannounced: params.flag("include_unannounced")?,
         ..Interest::from_params(params)?.filter()
     };
     let cursor = params.get("cursor").unwrap_or("0");

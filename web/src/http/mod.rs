@@ -1,8 +1,8 @@
 //! What every request passes through: limits, one shape for errors, security headers, ETags and compression.
 
 mod assets;
+mod body;
 mod client;
-mod etag;
 mod limits;
 mod params;
 mod problem;
@@ -24,7 +24,7 @@ pub use client::Client;
 pub use limits::{Limiter, Limits};
 pub use params::{Link, Params, encode_segment, one_of, refuse};
 pub use problem::{Problem, ProblemBody, Result};
-use tower_http::{CompressionLevel, catch_panic::CatchPanicLayer, compression::CompressionLayer};
+use tower_http::catch_panic::CatchPanicLayer;
 pub use traffic::Traffic;
 pub use visit::{Name, Visit, json_body};
 
@@ -69,7 +69,6 @@ pub fn wrap(routes: Router<App>, app: App) -> Router {
         .fallback(async || Problem::not_found("There is nothing at this address."))
         .with_state(app.clone());
     let service = tower::ServiceBuilder::new()
-        .layer(CompressionLayer::new().quality(CompressionLevel::Fastest))
         .layer(middleware::from_fn_with_state(app, respond))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .layer(CatchPanicLayer::custom(|_| Problem::from(anyhow::anyhow!("a handler panicked")).into_response()))
@@ -86,7 +85,7 @@ async fn respond(State(app): State<App>, mut request: Request, next: Next) -> Re
     if method == Method::HEAD {
         *request.method_mut() = Method::GET;
     }
-    let known_tags = request.headers().get(header::IF_NONE_MATCH).cloned();
+    let wishes = body::Wishes::of(&method, request.headers());
     let reads = is_read(&method, uri.path());
     let response = match admit(&app, &request, client) {
         Err(problem) => problem.into_response(),
@@ -99,10 +98,7 @@ async fn respond(State(app): State<App>, mut request: Request, next: Next) -> Re
             Problem::new(StatusCode::SERVICE_UNAVAILABLE, "The request took too long. Try again.").into_response()
         }),
     };
-    let mut response = problem::present(response, is_for_programs(uri.path())).await;
-    if method == Method::GET || method == Method::HEAD {
-        response = etag::tag(response, known_tags.as_ref()).await;
-    }
+    let mut response = wishes.apply(problem::present(response, is_for_programs(uri.path())).await).await;
     let cors = (reads && is_for_programs(uri.path())).then_some(CORS_HEADERS);
     for (name, value) in DEFAULT_HEADERS.into_iter().chain(cors.into_iter().flatten()) {
         response.headers_mut().entry(name).or_insert(value);

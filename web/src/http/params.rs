@@ -40,8 +40,12 @@ impl Params {
         self.all(name).flat_map(|value| value.split(',')).map(str::trim).filter(|value| !value.is_empty())
     }
 
-    pub fn flag(&self, name: &str) -> bool {
-        self.get(name).is_some_and(|value| !matches!(value, "false" | "off" | "0"))
+    pub fn flag(&self, name: &str) -> Result<bool> {
+        match self.get(name).map(str::to_ascii_lowercase).as_deref() {
+            None | Some("false" | "off" | "0") => Ok(false),
+            Some("true" | "on" | "1") => Ok(true),
+            Some(other) => Err(refuse(name, other, "true or false")),
+        }
     }
 
     /// `expected` completes "It must be".

@@ -5,6 +5,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use piprobe_shared::Verdict;
+use piprobe_store::browse::Extras;
 
 use crate::http::{Name, Problem, Result, Visit};
 
@@ -19,7 +20,7 @@ pub async fn get_badge(visit: Visit, Name(file): Name) -> Result<Response> {
         None => {
             // Badges are not rate-limited, and this one costs queries.
             visit.app.limits.admit(visit.client)?;
-            visit.pin(&spec, pi).await?.card.verdict
+            visit.pin(&spec, pi, Extras::default()).await?.card.verdict
         }
     };
     Ok(([(header::CONTENT_TYPE, "image/svg+xml"), (header::CACHE_CONTROL, "public, max-age=300")], svg(verdict))

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use axum::response::Response;
 use piprobe_shared::{PackageSpec, Report, Severity, Verdict, text};
-use piprobe_store::browse::Restraint;
+use piprobe_store::browse::{Extras, Restraint};
 use strum::VariantArray;
 
 use crate::{
@@ -37,7 +37,7 @@ pub async fn show_comparison(visit: Visit) -> Result<Response> {
     let (mut columns, mut problems) = (Vec::new(), Vec::new());
     for written in wanted {
         let found = match written.parse::<PackageSpec>() {
-            Ok(spec) => visit.find(&spec, pi).await?.map_err(|absent| absent.explain(&spec.name)),
+            Ok(spec) => visit.find(&spec, pi, Extras::default()).await?.map_err(|absent| absent.explain(&spec.name)),
             Err(invalid) => Err(format!("{invalid}.")),
         };
         match found {

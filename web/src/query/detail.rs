@@ -12,10 +12,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::pin::{Pinned, ProbeState};
-use crate::{
-    catalog::Shelf,
-    http::{Result, Visit},
-};
+use crate::catalog::Shelf;
 
 /// A common tool name has hundreds of owners. The rest are on the tool's own page.
 const CLASHING_PACKAGES: usize = 6;
@@ -116,12 +113,11 @@ impl Snippets {
     }
 }
 
-impl Visit {
-    pub async fn detail<'a>(&self, pinned: &'a Pinned, shelf: &'a Shelf) -> Result<Detail<'a>> {
+impl<'a> Detail<'a> {
+    pub fn new(pinned: &'a Pinned, shelf: &'a Shelf) -> Self {
         let (card, package) = (&pinned.card, &pinned.records.package);
-        let downloads = self.app.store.download_history(card.id).await?;
         let release = pinned.records.versions.iter().find(|row| row.version == card.version());
-        Ok(Detail {
+        Self {
             probe_state: pinned.probe,
             latest_version: package.version.as_deref(),
             install: Snippets::new(&card.name, card.version.as_deref()),
@@ -137,16 +133,16 @@ impl Visit {
             versions: releases(pinned),
             clashes: clashes(pinned, shelf),
             alternatives: alternatives(pinned, shelf),
-            downloads: downloads.into_iter().map(|(day, monthly)| DownloadDay { day, monthly }).collect(),
-        })
+            downloads: pinned.records.downloads.iter().map(|&(day, monthly)| DownloadDay { day, monthly }).collect(),
+        }
     }
 }
 
-pub fn matrix<'a>(pinned: &'a Pinned, shelf: &'a Shelf) -> Vec<MatrixCell<'a>> {
+fn matrix<'a>(pinned: &'a Pinned, shelf: &'a Shelf) -> Vec<MatrixCell<'a>> {
     let probed = pinned.card.matrix.iter().map(|(pi, _)| pi);
     let versions = super::pi::newest_first(shelf.pi_versions.iter().chain(probed).chain(&pinned.pi));
     let cells = versions.into_iter().map(|pi_version| match pinned.records.report(pinned.card.version(), pi_version) {
-        Some(report) => MatrixCell { pi_version, verdict: *report.verdict, summary: &report.digest.summary },
+        Some(report) => MatrixCell { pi_version, verdict: report.verdict, summary: &report.digest.summary },
         None => MatrixCell { pi_version, verdict: Verdict::Pending, summary: Verdict::Pending.meaning() },
     });
     cells.collect()
@@ -155,7 +151,7 @@ pub fn matrix<'a>(pinned: &'a Pinned, shelf: &'a Shelf) -> Vec<MatrixCell<'a>> {
 fn releases(pinned: &Pinned) -> Vec<Release<'_>> {
     let mut verdicts = HashMap::<&str, BTreeMap<_, _>>::new();
     for report in &pinned.records.reports {
-        verdicts.entry(&report.version).or_default().insert(report.pi_version.as_str(), *report.verdict);
+        verdicts.entry(&report.version).or_default().insert(report.pi_version.as_str(), report.verdict);
     }
     let releases = pinned.records.versions.iter().map(|row| Release {
         version: &row.version,

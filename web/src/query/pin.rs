@@ -4,7 +4,7 @@ use chrono::{TimeDelta, Utc};
 use piprobe_shared::{PackageName, PackageSpec, Report, keyword_enum, text};
 use piprobe_store::{
     ProbeRequested,
-    browse::PackageRecords,
+    browse::{Extras, PackageRecords},
     entity::{
         package::{Origin, State},
         probe::{self, Reason},
@@ -75,9 +75,9 @@ impl Pinned {
 
 impl Visit {
     /// A pair that is named outright and has no report is queued. No other version's verdict stands in for it.
-    pub async fn find(&self, spec: &PackageSpec, pi: Option<&str>) -> Result<Result<Pinned, Absent>> {
+    pub async fn find(&self, spec: &PackageSpec, pi: Option<&str>, extras: Extras) -> Result<Result<Pinned, Absent>> {
         let store = &self.app.store;
-        let Some(mut records) = store.package_records(spec.name.as_str()).await? else {
+        let Some(mut records) = store.package_records(spec.name.as_str(), extras).await? else {
             return Ok(Err(Absent::Unknown));
         };
         let package = &records.package;
@@ -108,8 +108,8 @@ impl Visit {
         Ok(Ok(Pinned { records, card, pi, probe, is_named, report_id }))
     }
 
-    pub async fn pin(&self, spec: &PackageSpec, pi: Option<&str>) -> Result<Pinned> {
-        self.find(spec, pi).await?.map_err(|absent| Problem::not_found(absent.explain(&spec.name)))
+    pub async fn pin(&self, spec: &PackageSpec, pi: Option<&str>, extras: Extras) -> Result<Pinned> {
+        self.find(spec, pi, extras).await?.map_err(|absent| Problem::not_found(absent.explain(&spec.name)))
     }
 
     pub async fn report(&self, pinned: &Pinned) -> Result<Option<Report>> {
@@ -154,10 +154,10 @@ impl Visit {
         let owed = records.probe(version, pi);
         let is_removed = records.versions.iter().any(|row| row.version == version && row.removed);
         Ok(match owed {
-            Some(probe) if *probe.state == probe::State::Parked => ProbeState::Parked,
+            Some(probe) if probe.state == probe::State::Parked => ProbeState::Parked,
             _ if is_removed || *records.package.state != State::Listed => ProbeState::Unavailable,
             // The latest version is owed its probe anyway, and a crawler that reads every page must not reorder them.
-            _ if !is_named || owed.is_some_and(|probe| *probe.reason == Reason::Requested) => ProbeState::Queued,
+            _ if !is_named || owed.is_some_and(|probe| probe.reason == Reason::Requested) => ProbeState::Queued,
             _ if self.app.limits.asks.check(self.client).is_err() => {
                 owed.map_or(ProbeState::RateLimited, |_| ProbeState::Queued)
             }

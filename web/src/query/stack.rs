@@ -4,6 +4,7 @@ use piprobe_shared::{
     PackageSpec, Report,
     stack::{self, Entry, Member, Source, StackCode, StackFile, StackFinding, StackReport, Standing},
 };
+use piprobe_store::browse::Extras;
 use serde_json::{Value, json};
 
 use super::pin::Absent;
@@ -77,7 +78,7 @@ impl Visit {
             let mut member = Member::new(entry.clone(), None);
             if let Source::Npm(spec) = &entry.source {
                 let mut meant = || suggestions.next().and_then(|_| closest(&shelf, spec));
-                match self.find(spec, pi).await? {
+                match self.find(spec, pi, Extras::default()).await? {
                     Ok(pinned) => {
                         member = Member::new(entry.clone(), self.report(&pinned).await?);
                         member.deprecated = pinned.card.deprecated.clone();

@@ -26,7 +26,7 @@ pub async fn submit_form(visit: Visit, body: Bytes) -> Result<Response> {
     let interest = Interest::from_params(&form)?;
     let channel = form.keyword("channel")?.ok_or_else(|| Problem::bad_request("Choose a webhook or e-mail."))?;
     let next_steps =
-        match visit.subscribe(channel, form.get("address").unwrap_or_default(), &interest, form.flag("daily")).await {
+        match visit.subscribe(channel, form.get("address").unwrap_or_default(), &interest, form.flag("daily")?).await {
             Ok(Some(keys)) => webhook_steps(channel, &keys),
             Ok(None) => paragraph(
                 "Open the link in the message that we are sending to that address. Nothing else is sent until you do.",
@@ -70,7 +70,7 @@ fn form_page(visit: &Visit, interest: &Interest, typed: &Params, problem: Option
                 {subject.clone()}
                 {hidden("channel", "email")}
                 <label class="field">"E-mail address"<input type="email" name="address" required autocomplete="email" value=address_for(true) /></label>
-                {options(interest.regressions_only, Some(typed.flag("daily")))}
+                {options(interest.regressions_only, typed.flag("daily").ok())}
                 <div class="cluster"><button class="primary">"Subscribe by e-mail"</button></div>
             </form>
         }

@@ -96,7 +96,7 @@ pub async fn change_subscription(visit: Visit, Name(token): Name, body: Bytes) -
         // A second click.
         Some("confirm") if access.is_active() => {}
         Some("save") if access.may_manage() => {
-            store.set_options(&access, form.flag("regressions_only"), form.flag("daily")).await?
+            store.set_options(&access, form.flag("regressions_only")?, form.flag("daily")?).await?
         }
         Some("resume") if access.may_manage() => store.resume(&access).await?,
         Some("test") if access.may_manage() => visit.send_test(&access).await?,

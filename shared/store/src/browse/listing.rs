@@ -94,8 +94,6 @@ impl Listing {
 pub struct Wording {
     pub id: i64,
     pub keywords: Json<Vec<String>>,
-    pub repository: Option<String>,
-    pub repository_directory: Option<String>,
     pub markdown: Option<String>,
 }
 
@@ -108,9 +106,9 @@ impl Store {
     }
 
     pub async fn wordings(&self, package_ids: &[i64]) -> anyhow::Result<Vec<Wording>> {
-        use package::Column::{Id, Keywords, Repository, RepositoryDirectory};
+        use package::Column::{Id, Keywords};
         let readme = package::Entity::belongs_to(readme::Entity).from(Id).to(readme::Column::PackageId);
-        let query = package::Entity::find().select_only().columns([Id, Keywords, Repository, RepositoryDirectory]);
+        let query = package::Entity::find().select_only().columns([Id, Keywords]);
         let query = query.column(readme::Column::Markdown).join(sea_orm::JoinType::LeftJoin, readme.into());
         Ok(query.filter(Id.is_in(package_ids.iter().copied())).into_model().all(self.db()).await?)
     }

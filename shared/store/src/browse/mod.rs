@@ -2,12 +2,13 @@
 
 mod digest;
 mod listing;
-mod package;
 mod queue;
+mod records;
 mod restraint;
+mod verdicts;
 
 pub use digest::Digest;
 pub use listing::{Listing, Position, Wording};
-pub use package::PackageRecords;
 pub use queue::{ParkedProbe, QueueCount};
+pub use records::{Extras, PackageRecords};
 pub use restraint::Restraint;

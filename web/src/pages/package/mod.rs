@@ -12,7 +12,7 @@ use axum::{
 };
 pub use history::show_diff;
 use piprobe_shared::{PackageName, Report, text};
-use piprobe_store::entity::package::State;
+use piprobe_store::{browse::Extras, entity::package::State};
 
 use crate::{
     http::{Link, Name, POLICY_WITH_IMAGES, Result, Visit},
@@ -20,7 +20,6 @@ use crate::{
         detail::Detail,
         pin::{Absent, Pinned, ProbeState},
     },
-    readme,
     ui::{Follow, Html, Page, chart, each, format, lists, maybe, parts::*, when},
 };
 
@@ -51,19 +50,19 @@ impl Extent {
 
 pub async fn show_package(visit: Visit, name: Name) -> Result<Response> {
     let (spec, pi) = (name.spec(&visit.params)?, visit.params.get("pi"));
-    let pinned = match visit.find(&spec, pi).await? {
+    let pinned = match visit.find(&spec, pi, Extras { downloads: true, readme: true }).await? {
         Ok(pinned) => pinned,
         Err(absent) => return Ok(absent_page(&visit, &spec.name, &absent)),
     };
     let shelf = visit.app.catalog.shelf();
-    let (report, detail) = (visit.report(&pinned).await?, visit.detail(&pinned, &shelf).await?);
+    let (report, detail) = (visit.report(&pinned).await?, Detail::new(&pinned, &shelf));
     let here = Link::to(format::pinned_url(
         spec.name.as_str(),
         spec.wanted.as_deref().unwrap_or_default(),
         pi.unwrap_or_default(),
     ));
-    let extent = Extent { whole: (!visit.params.flag("full")).then(|| here.clone().with("full", "on").done()) };
-    let with_images = visit.params.flag("images");
+    let extent = Extent { whole: (!visit.params.flag("full")?).then(|| here.clone().with("full", "on").done()) };
+    let with_images = visit.params.flag("images")?;
     let stalled =
         if report.is_none() { super::status::worker_problems(&visit.app.workers().await?) } else { Html::default() };
 
@@ -91,7 +90,7 @@ pub async fn show_package(visit: Visit, name: Name) -> Result<Response> {
             <div class="stack">{verdict(&pinned, report.as_ref())}{stalled}{notices(&pinned, &detail)}{sidebar::install(&detail)}</div>
             {sidebar::sidebar(&visit, &pinned, &detail, report.as_ref())}
             <div class="sections">
-                {when(!contents.is_empty(), || markup! { <nav class="tabs" aria-label="On this page">{contents}</nav> })}
+                {when(report.is_some(), || markup! { <nav class="tabs" aria-label="On this page">{contents}</nav> })}
                 {each(sections, |(id, title, body)| section(id, title, body))}
             </div>
         </div>
@@ -139,7 +138,7 @@ fn heading(pinned: &Pinned, follow: &Follow) -> Html {
         <div class="page-heading">
             <div>
                 <div class="cluster"><h1 class="name">{card.name.as_str()}</h1>{muted(card.version())}{lists::withdrawal(card)}</div>
-                {note(&text::one_line(&card.description, 600))}
+                {note(&text::one_line(&card.description, 260))}
             </div>
             {cluster([with("/compare", "Compare"), with("/stack", "Start a stack"), follow.control()])}
         </div>
@@ -215,10 +214,7 @@ fn notices(pinned: &Pinned, detail: &Detail) -> Html {
 }
 
 async fn readme(visit: &Visit, pinned: &Pinned, here: Link, with_images: bool) -> Result<Html> {
-    let package = &pinned.records.package;
-    let Some(markdown) = visit.app.store.readme(package.id).await? else { return Ok(Html::default()) };
-    let html =
-        readme::render(&markdown, package.repository.as_deref(), package.repository_directory.as_deref(), with_images);
+    let Some(html) = visit.app.readmes.html(&pinned.records, with_images).await? else { return Ok(Html::default()) };
     let held = when(!with_images && html.has_images(), || {
         let show = format!("{}#readme", here.with("images", "on").done());
         cluster([muted("Images are held back, since their hosts would see your visit."), link(&show, "Show images")])

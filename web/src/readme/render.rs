@@ -1,4 +1,4 @@
-//! A package's README as HTML that is safe to put in a page.
+//! Markdown from a package, as HTML in which nothing runs or loads.
 //!
 //! An image would tell its author who reads the page, so images keep only their text until a visitor asks for them.
 
@@ -9,6 +9,8 @@ use comrak::{Arena, Options, nodes::NodeValue};
 use piprobe_shared::text;
 use url::Url;
 
+use super::Sanitised;
+
 /// Far above any real README. Rendering is linear, so this bounds its time.
 const MAX_CHARS: usize = 200_000;
 /// HTML parsers take quadratic time on deep nesting, which needs many tags that no real README has.
@@ -16,21 +18,6 @@ const MAX_TAGS: usize = 5_000;
 const MAX_DEPTH: usize = 50;
 /// Keeps a README's ids apart from the page's own.
 const ID_PREFIX: &str = "readme-";
-
-/// HTML that has been through [`render`].
-pub struct Sanitised(String);
-
-impl Sanitised {
-    pub fn has_images(&self) -> bool {
-        self.0.contains("<img ")
-    }
-}
-
-impl From<Sanitised> for String {
-    fn from(html: Sanitised) -> Self {
-        html.0
-    }
-}
 
 /// Where a README's relative links lead.
 #[derive(Clone)]
