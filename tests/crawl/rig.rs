@@ -1,6 +1,6 @@
 //! A real database and crawler beside a stand-in.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, sync::Arc};
 
 use clap::Parser;
 use piprobe_crawler::crawl::{self, Crawler, Outcome, Summary};
@@ -8,12 +8,19 @@ use piprobe_npm_standin::{Request, Service, Settings, Standin};
 use piprobe_probe::npm::Registries;
 use piprobe_store::{
     Store,
-    entity::package::{self, Origin, State},
+    entity::{
+        package::{self, Origin, State},
+        probe, report,
+    },
 };
 use sea_orm::EntityTrait;
 use tempfile::TempDir;
+use tokio::process::Command;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use crate::support::eventually;
+
+pub const PI: &str = "1.11.0";
 pub const DISCOVER: &[&str] = &["--discover"];
 /// Six fields, so that a test need not wait for the minute.
 pub const EVERY_SECOND: &str = "* * * * * *";
@@ -67,6 +74,29 @@ impl Rig {
         stop.drop_guard()
     }
 
+    /// The binary, on this catalog and stand-in. It is killed when dropped.
+    pub fn piprobe(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_piprobe"));
+        command.args(args).envs(self.npm.env()).env("PIPROBE_DATA_DIR", self.folder.path()).kill_on_drop(true);
+        command
+            .env_remove("PIPROBE_DATABASE_URL")
+            .env("PIPROBE_CACHE_DIR", concat!(env!("CARGO_TARGET_TMPDIR"), "/cache"));
+        command.env("PIPROBE_STARTER", "off").env("PIPROBE_PI_VERSIONS", PI).env("PIPROBE_LOG", "warn");
+        command
+    }
+
+    /// Waits for a worker to store this report.
+    pub async fn report(&self, name: &str, version: &str, pi: &str) -> report::Model {
+        let id = self.package(name).await.id;
+        eventually(name, async || {
+            let owed = self.all::<probe::Entity>().await;
+            let stuck = owed.iter().find(|probe| *probe.state == probe::State::Parked || probe.attempts > 2);
+            assert_eq!(stuck, None);
+            report::find(id, version, pi).one(self.store.db()).await.unwrap()
+        })
+        .await
+    }
+
     /// What `piprobe add` does.
     pub async fn add(&self, name: &str) -> Outcome {
         let name = name.parse().unwrap();
@@ -112,14 +142,14 @@ pub fn is_packument(request: &Request) -> bool {
         && !request.path.contains(piprobe_probe::PI_PACKAGE)
 }
 
-/// Waits for a condition, with room for a loaded machine.
+/// Runs a command that must succeed, and gives what it printed.
+pub async fn succeed(command: &mut Command) -> String {
+    let output = command.output().await.unwrap();
+    let printed = String::from_utf8_lossy(&output.stdout).into_owned();
+    assert!(output.status.success(), "{printed}{}", String::from_utf8_lossy(&output.stderr));
+    printed
+}
+
 pub async fn until(what: &str, mut holds: impl AsyncFnMut() -> bool) {
-    let poll = async {
-        while !holds().await {
-            tokio::time::sleep(Duration::from_millis(50)).await;
-        }
-    };
-    tokio::time::timeout(Duration::from_secs(240), poll)
-        .await
-        .unwrap_or_else(|_| panic!("gave up waiting until {what}"));
+    eventually(what, async || holds().await.then_some(())).await;
 }
