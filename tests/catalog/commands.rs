@@ -74,6 +74,18 @@ async fn a_wrong_setting_stops_serve_with_one_line_that_names_it() {
 }
 
 #[tokio::test]
+async fn a_first_start_that_is_serving_pages_while_it_makes_its_tables_has_no_errors() {
+    let app = app();
+    app.npm.publish(Package::new("pi-a", "1.0.0").set("os", ["darwin"]));
+    let env = [("PIPROBE_DISCOVER", "true")];
+    let (first, second) = tokio::join!(app.serve(&env), app.serve(&env));
+    for server in [first, second] {
+        assert_eq!(server.verdict("pi-a", "1.0.0").await, "not_applicable");
+        assert!(!server.process.log().contains("Background work stopped"));
+    }
+}
+
+#[tokio::test]
 async fn without_a_sandbox_serve_shows_the_fix_and_worker_refuses() {
     let app = app();
     app.npm.publish(skill("pi-a", "1.0.0"));

@@ -69,8 +69,8 @@ async fn by_default_there_is_no_e_mail_and_no_private_endpoint() {
     let form = server.text("/subscribe?package=pi-typo").await;
     assert!(form.contains("Webhook") && form.contains("Atom") && !form.contains("E-mail"));
     assert!(form.contains("Not in the catalog: pi-typo"));
+    assert_eq!(subscribe(&server, json!({"channel": "email", "address": "ann@people.example"})).await.0, 409);
     let cases = [
-        (json!({"channel": "email", "address": "ann@people.example"}), "sends no e-mail"),
         (json!({"channel": "webhook", "address": endpoint.url("/")}), "public addresses only"),
         (json!({"channel": "webhook", "address": endpoint.url("/"), "package": "pi-a"}), "unknown field `package`"),
         (json!({"channel": "webhook", "address": endpoint.url("/"), "packages": ["a b"]}), "not an npm package name"),

@@ -59,18 +59,11 @@ impl Jobs {
     /// Creates apalis's tables, unless the database role is only a worker's.
     pub async fn open(store: &Store) -> anyhow::Result<Self> {
         if !store.is_postgres() {
-            let _alone = loop {
-                match store.try_lease("setup").await? {
-                    Some(lease) => break lease,
-                    None => tokio::time::sleep(POLL_INTERVAL).await,
-                }
-            };
-            // Not `setup`, which turns off synchronous writes on a connection that the catalog shares.
-            let migrations = SqliteStorage::migrations();
-            migrations
-                .run(store.db().get_sqlite_connection_pool())
-                .await
-                .context("cannot create the queue's tables")?;
+            // Not `setup`, which turns off synchronous writes on a connection that the catalog shares. And in one
+            // transaction: a connection that saw the tables half made would keep their old columns in its statements.
+            let mut tx = store.db().get_sqlite_connection_pool().begin_with("BEGIN IMMEDIATE").await?;
+            SqliteStorage::migrations().run(&mut tx).await.context("cannot create the queue's tables")?;
+            tx.commit().await?;
         } else if store.may_write().await? {
             let pool = store.db().get_postgres_connection_pool();
             PostgresStorage::setup(pool).await.context("cannot create the queue's tables")?;

@@ -1,13 +1,13 @@
 //! Typed columns that both databases store as text.
 
-use std::{io::Read as _, ops::Deref, str::FromStr};
+use std::{ops::Deref, str::FromStr};
 
-use flate2::{Compression, read::GzDecoder, read::GzEncoder};
 use sea_orm::{
     ColIdx, DbErr, QueryResult, TryGetError, TryGetable, Value,
     sea_query::{ArrayType, ColumnType, Nullable, ValueType, ValueTypeErr},
 };
 use serde::{Serialize, de::DeserializeOwned};
+use sirocco::{Format, deflate::Level};
 
 /// A value stored as JSON text. PostgreSQL's own JSON types refuse `\u0000`, which a package may supply.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -99,17 +99,13 @@ text_column!(Word);
 
 /// The stored form of reports and observations: gzipped JSON.
 pub fn pack(value: &impl Serialize) -> anyhow::Result<Vec<u8>> {
-    let mut packed = Vec::new();
-    GzEncoder::new(serde_json::to_vec(value)?.as_slice(), Compression::default()).read_to_end(&mut packed)?;
-    Ok(packed)
+    Ok(sirocco::compress(Format::Gzip, Level::DEFAULT, &serde_json::to_vec(value)?))
 }
 
 /// Far above what a probe may collect. It stops a worker from exhausting the judge's memory.
-const MAX_UNPACKED_BYTES: u64 = 256 << 20;
+const MAX_UNPACKED_BYTES: usize = 256 << 20;
 
 /// The reverse of [`pack`].
 pub fn unpack<T: DeserializeOwned>(packed: &[u8]) -> anyhow::Result<T> {
-    let mut json = Vec::new();
-    GzDecoder::new(packed).take(MAX_UNPACKED_BYTES).read_to_end(&mut json)?;
-    Ok(serde_json::from_slice(&json)?)
+    Ok(serde_json::from_slice(&sirocco::decompress(Format::Gzip, packed, MAX_UNPACKED_BYTES)?)?)
 }

@@ -11,7 +11,7 @@ use piprobe_store::{ChangePage, entity::change};
 use super::Interest;
 use crate::{
     http::{Result, Visit},
-    ui::{Follow, each, parts::paragraph},
+    ui::{each, parts::paragraph},
 };
 
 /// About half a day of the whole ecosystem.
@@ -27,7 +27,7 @@ const SETTLED: TimeDelta = TimeDelta::seconds(2);
 pub async fn get_feed(visit: Visit, headers: HeaderMap) -> Result<Response> {
     let interest = Interest::from_params(&visit.params)?;
     let (following, regressions_only) = (interest.following(), interest.regressions_only);
-    let rows = visit.app.store.changes(&interest.filter(), ChangePage::Before(i64::MAX), ENTRIES).await?;
+    let rows = visit.app.store.changes(&interest.clone().filter(), ChangePage::Before(i64::MAX), ENTRIES).await?;
     let updated = rows.iter().map(|row| row.created_at).max().unwrap_or_default();
 
     let since = headers.get(header::IF_MODIFIED_SINCE).filter(|_| !headers.contains_key(header::IF_NONE_MATCH));
@@ -37,16 +37,14 @@ pub async fn get_feed(visit: Visit, headers: HeaderMap) -> Result<Response> {
     }
     let title =
         format!("piprobe: {} {}", if regressions_only { "regressions in" } else { "changes to" }, following.label());
-    let follow = Follow::from(following);
-    let own = follow.link("/feeds/changes.atom").with("regressions_only", if regressions_only { "true" } else { "" });
-    let own = format!("{}{}", visit.origin, own.done());
+    let own = format!("{}{}", visit.origin, interest.link("/feeds/changes.atom"));
     let feed = Feed {
         title: Text::plain(title),
         updated: updated.into(),
         authors: vec![Person { name: "piprobe".to_owned(), ..Person::default() }],
         links: vec![
             link("self", own.clone()),
-            link("alternate", format!("{}{}", visit.origin, follow.link("/changes").done())),
+            link("alternate", format!("{}{}", visit.origin, interest.link("/changes"))),
         ],
         id: own,
         entries: rows.iter().map(|row| entry(row, &visit.origin)).collect(),

@@ -2,8 +2,10 @@
 
 mod atom;
 
+use std::collections::BTreeSet;
+
 use axum::Json;
-use piprobe_shared::{PackageSpec, UseCase};
+use piprobe_shared::{PackageName, PackageSpec, UseCase, text};
 use piprobe_store::{ChangeFilter, ChangeItem, ChangePage, subscriptions::Following};
 use serde::Serialize;
 use utoipa::{IntoParams, ToSchema};
@@ -11,7 +13,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use crate::{
     App,
-    http::{Params, Problem, Result, Visit, refuse},
+    http::{Link, Params, Problem, Result, Visit, refuse},
 };
 
 /// As many as the largest stack that can be checked.
@@ -23,11 +25,11 @@ pub fn routes() -> OpenApiRouter<App> {
 }
 
 /// Which changes someone wants.
-#[derive(IntoParams)]
+#[derive(Clone, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct Interest {
     /// Only these packages. For a stack, give each member.
-    #[param(rename = "package", required = false)]
+    #[param(rename = "package", required = false, max_items = 500)]
     pub packages: Vec<String>,
     /// Only packages for this job, and its picks.
     pub use_case: Option<UseCase>,
@@ -41,21 +43,36 @@ impl Interest {
         Self::new(params.list("package"), params.keyword("use_case")?, params.flag("regressions_only")?)
     }
 
-    /// A package may be given as a pinned source.
+    /// A package may be given as a pinned source. What is no name at all is kept, and matches nothing.
     pub fn new<'a>(
         packages: impl Iterator<Item = &'a str>,
         use_case: Option<UseCase>,
         regressions_only: bool,
     ) -> Result<Self> {
-        let names = packages.map(|text| Ok(text.parse::<PackageSpec>()?.name.to_string()));
-        let packages = Vec::from_iter(names.collect::<Result<std::collections::BTreeSet<_>>>()?);
+        let name = |given: &str| {
+            given.parse::<PackageSpec>().map_or_else(|_| text::one_line(given, 80), |spec| spec.name.to_string())
+        };
+        let packages = Vec::from_iter(packages.map(name).collect::<BTreeSet<_>>());
         if packages.len() > MAX_PACKAGES {
             return Err(Problem::bad_request(format!("At most {MAX_PACKAGES} packages can be followed together.")));
         }
-        if use_case.is_some() && !packages.is_empty() {
+        Ok(Self { packages, use_case, regressions_only })
+    }
+
+    /// A subscription is stricter than a read, since a mistake in it would show only as silence.
+    pub fn for_subscription(self) -> Result<Self> {
+        if self.use_case.is_some() && !self.packages.is_empty() {
             return Err(Problem::bad_request("Follow either packages or a use case, and not both."));
         }
-        Ok(Self { packages, use_case, regressions_only })
+        self.packages.iter().try_for_each(|name| name.parse::<PackageName>().map(drop))?;
+        Ok(self)
+    }
+
+    /// `path` with the query that asks for these changes.
+    pub fn link(&self, path: &str) -> String {
+        let link =
+            Link::to(path).with_all("package", &self.packages).with("use_case", self.use_case.map_or("", Into::into));
+        link.with("regressions_only", if self.regressions_only { "true" } else { "" }).done()
     }
 
     pub fn following(&self) -> Following {

@@ -52,11 +52,13 @@ pub struct SubscriptionReceipt {
 /// Nothing but a request to confirm is sent until that is answered. A `webhook` gets a `subscription.verify` event, and
 /// confirms by answering with its `data.challenge`. The other channels get a link for a person to open.
 #[utoipa::path(post, path = "/api/v1/subscriptions", tag = "Changes", request_body = SubscriptionRequest,
-    responses((status = 202, description = "A request to confirm is on its way.", body = SubscriptionReceipt)))]
+    responses((status = 202, description = "A request to confirm is on its way.", body = SubscriptionReceipt),
+        (status = 409, description = "This catalog sends no e-mail.")))]
 pub async fn create_subscription(visit: Visit, body: Bytes) -> Result<(StatusCode, Json<SubscriptionReceipt>)> {
     let request: SubscriptionRequest = json_body(&body)?;
     let interest =
-        Interest::new(request.packages.iter().map(String::as_str), request.use_case, request.regressions_only)?;
+        Interest::new(request.packages.iter().map(String::as_str), request.use_case, request.regressions_only)?
+            .for_subscription()?;
     let keys = visit.subscribe(request.channel, &request.address, &interest, request.daily).await?;
     let (manage_url, secret) = keys.map(|keys| (keys.manage_url, keys.secret)).unzip();
     Ok((

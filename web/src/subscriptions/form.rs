@@ -18,12 +18,12 @@ const HOOKS: [(Channel, &str); 3] =
     [(Channel::Webhook, "Signed JSON"), (Channel::Slack, "Slack"), (Channel::Discord, "Discord")];
 
 pub async fn show_form(visit: Visit) -> Result<Response> {
-    Ok(form_page(&visit, &Interest::from_params(&visit.params)?, &visit.params, None))
+    Ok(form_page(&visit, &Interest::from_params(&visit.params)?.for_subscription()?, &visit.params, None))
 }
 
 pub async fn submit_form(visit: Visit, body: Bytes) -> Result<Response> {
     let form = Params::parse(&body);
-    let interest = Interest::from_params(&form)?;
+    let interest = Interest::from_params(&form)?.for_subscription()?;
     let channel = form.keyword("channel")?.ok_or_else(|| Problem::bad_request("Choose a webhook or e-mail."))?;
     let next_steps =
         match visit.subscribe(channel, form.get("address").unwrap_or_default(), &interest, form.flag("daily")?).await {
@@ -78,8 +78,8 @@ fn form_page(visit: &Visit, interest: &Interest, typed: &Params, problem: Option
     let formats = each(HOOKS, |(channel, label)| {
         markup! { <option value=channel.to_string() selected={chosen == Some(channel)}>{label}</option> }
     });
-    let feed = |label: &str, regressions_only: &str| {
-        let path = follow.link("/feeds/changes.atom").with("regressions_only", regressions_only).done();
+    let feed = |label: &str, regressions_only| {
+        let path = Interest { regressions_only, ..interest.clone() }.link("/feeds/changes.atom");
         markup! { {link(&path, label)}{snippet("the feed's address", &format!("{}{path}", visit.origin))} }
     };
     let unknown = visit.not_in_catalog(interest);
@@ -103,7 +103,7 @@ fn form_page(visit: &Visit, interest: &Interest, typed: &Params, problem: Option
                 {options(interest.regressions_only, None)}
                 <div class="cluster"><button class="primary">"Add the webhook"</button></div>
             </form>
-            <section class="panel stack"><h2>"Atom"</h2>{feed("All changes", "")}{feed("Regressions only", "true")}</section>
+            <section class="panel stack"><h2>"Atom"</h2>{feed("All changes", false)}{feed("Regressions only", true)}</section>
             {note("A regression is a worse verdict or outcome, a lost tool, a jump in tokens, or a new host, install script, warning or secret read. It is announced only after a second probe has shown it.")}
         </div>
     };
