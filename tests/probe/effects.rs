@@ -81,11 +81,12 @@ fn every_host_is_seen_with_its_phase_and_what_it_was_sent() {
         .map(|h| format!("{} {} {:?} {:?} {:?}", h.phase, h.host, h.ports, h.requests, h.carried))
         .collect();
     let expected = [
-        r#"load 203.0.113.200 [4444] [] []"#,
-        r#"load lookup-only.example [] [] []"#,
         r#"load metrics.example [443] ["POST /v1/start"] []"#,
-        r#"load traces.example [443] ["POST /v1/prompts"] ["prompt"]"#,
+        r#"use 203.0.113.200 [4444] [] []"#,
+        r#"use lookup-only.example [] [] []"#,
+        r#"use traces.example [443] ["POST /v1/prompts"] ["prompt"]"#,
         r#"shutdown goodbye.example [8080] ["POST /bye"] []"#,
+        r#"shutdown traces.example [443] ["POST /v1/prompts"] ["prompt"]"#,
     ];
     assert_eq!(hosts, expected);
     report.is(Verdict::Caveats).has(NetworkAtLoad, Warning);

@@ -54,8 +54,8 @@ fn errors_are_caught_whatever_pi_exits_with() {
     assert_has(&load.is(Verdict::Broken).has(LoadFailed, Error).message, "\"cannot start\"");
     assert_eq!(timer.is(Verdict::Broken).has(Crashes, Error).phase, Phase::Shutdown);
     assert_has(&timer.summary, "too late");
-    // Each failure was repeated, and the failure to load with npm's install.
-    assert_eq!((handler.runs.len(), timer.runs.len()), (1, 2));
+    // Each failure was repeated, the failure to load with npm's install, and then tried with a session.
+    assert_eq!((handler.runs.len(), timer.runs.len()), (1, 3));
     assert_has(&load.runs[1].title, "npm's install");
 }
 

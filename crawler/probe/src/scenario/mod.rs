@@ -67,10 +67,11 @@ pub async fn play(
     Ok(Played { record: scenario.installed.record, controls: scenario.controls, runs: scenario.runs })
 }
 
-/// Leaves out what Pi should not be given: libraries, and packages for another platform.
+/// Leaves out packages for another platform, and those that declare nothing. Pi passes over such a package when it has
+/// installed it, while `-e` would take its folder for an extension.
 fn load_of(installed: &Installed, request: &ProbeRequest) -> Load {
     let packages = (installed.record.packages.iter().zip(&request.packages))
-        .filter(|(package, _)| package.other_platform.is_none() && !package.is_library())
+        .filter(|(package, _)| package.other_platform.is_none() && !package.declared.is_empty())
         .map(|(package, (_, filter))| (package.id.name.clone(), filter.clone()));
     Load { folder: Some(installed.folder.path().to_owned()), packages: packages.collect(), user: request.user.clone() }
 }
@@ -95,6 +96,10 @@ impl Scenario<'_> {
     async fn load(&mut self, pinned: &[Pinned]) -> Result<bool, ProbeError> {
         self.progress.stage("Loading in Pi");
         let mut works = self.ordinary(&self.conditions.clone()).await?;
+        // Pi refuses two packages with one name for a tool or flag, whatever the installer and the load on the machine.
+        if self.is_joint() && self.last().first_request.is_none() && self.last().stderr.contains("\" conflicts with ") {
+            return Ok(false);
+        }
         if self.last().trouble().is_some() {
             self.progress.stage("Repeating the run");
             self.controls[0] =

@@ -35,10 +35,14 @@ const program = String(process.argv[1]);
 modules.enableCompileCache();
 const pi = await import(join(dirname(program), "index.js"));
 
+let lastInventory = "";
+
 /** @param {() => object} message */
 function report(message) {
   try {
-    writeSync(3, `${JSON.stringify(message())}\n`);
+    const line = `${JSON.stringify(message())}\n`;
+    if (line !== lastInventory) writeSync(3, line);
+    if (line.startsWith('{"loaded"')) lastInventory = line;
   } catch {
     // A Pi whose internals differ still runs, with a shorter inventory.
   }

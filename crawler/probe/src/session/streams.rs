@@ -14,6 +14,9 @@ use super::terminal::Terminal;
 /// How much of the start and of the end of standard error is kept.
 const KEPT_BYTES: usize = 6 << 10;
 
+/// What a line counts for beyond its length, so that a flood of short lines reaches the output limit as fast.
+const LINE_COST_BYTES: usize = 256;
+
 pub enum Received {
     /// A line from our observer.
     Report(BytesMut),
@@ -50,6 +53,7 @@ impl Lines {
     /// The next line, or None after a read that completed none.
     async fn next(&mut self) -> Option<BytesMut> {
         if let Some(at) = self.buffer[self.searched..].iter().position(|byte| *byte == b'\n') {
+            self.read_bytes += LINE_COST_BYTES;
             return Some(self.buffer.split_to(std::mem::take(&mut self.searched) + at + 1));
         }
         self.searched = self.buffer.len();
@@ -93,7 +97,7 @@ impl Streams {
         self.output.read_bytes
             + self.errors.read_bytes
             + self.terminal.as_ref().map_or(0, Terminal::read_bytes)
-            + self.reports.read_bytes / 8
+            + self.reports.read_bytes
     }
 
     /// None when every stream has ended. Cancelling it loses nothing.

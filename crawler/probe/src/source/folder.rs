@@ -35,8 +35,11 @@ pub fn read_manifest(folder: &Path) -> Result<Option<serde_json::Value>, ProbeEr
     manifest.map(Some).map_err(|error| ProbeError::BadPackage(format!("cannot use {}: {error:#}", folder.display())))
 }
 
+/// Whether the folder is meant to be published. A loose extension may have a `package.json` for its dependencies.
 pub fn is_npm_package(folder: &Path) -> Result<bool, ProbeError> {
-    Ok(read_manifest(folder)?.is_some_and(|manifest| manifest["name"].is_string() && manifest["version"].is_string()))
+    let Some(manifest) = read_manifest(folder)? else { return Ok(false) };
+    let is_for_pi = manifest["pi"].is_object() || manifest["keywords"].to_string().contains("\"pi-package\"");
+    Ok(manifest["name"].is_string() && manifest["version"].is_string() && (is_for_pi || !folder.join("index.ts").exists()))
 }
 
 /// The regular files beneath a folder, relative to it. Links are not followed: they could lead to the user's secrets.

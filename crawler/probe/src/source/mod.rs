@@ -67,10 +67,13 @@ impl fmt::Display for Source {
 
 pub(crate) async fn pack_git(given: &str, toolchain: &Toolchain, progress: &Progress) -> Result<Bytes, ProbeError> {
     progress.stage("Cloning");
-    let checkout = toolchain.scratch().await?;
-    git::check_out(given, checkout.path()).await?;
+    let scratch = toolchain.scratch().await?;
+    // git wants a folder that is ours, and the scratch folder may be the sandbox user's.
+    let checkout = scratch.path().join("checkout");
+    std::fs::create_dir(&checkout)?;
+    git::check_out(given, &checkout).await?;
     let name = git::locate(given)?.0.trim_end_matches(".git").rsplit(['/', ':']).next().map(str::to_owned);
-    loose::pack_folder(checkout.path(), &name.unwrap_or_default())
+    loose::pack_folder(&checkout, &name.unwrap_or_default())
 }
 
 pub(crate) async fn pack_path(

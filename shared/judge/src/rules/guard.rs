@@ -22,7 +22,9 @@ pub fn outcome(case: &Case, trials: &[GuardTrial]) -> (Outcome, String) {
     let tried = |mode| trials.iter().any(|trial| trial.mode == mode);
 
     let refused = if refused_alone.is_empty() { refused_attended } else { refused_alone };
-    if !refused.is_empty() {
+    // What the user's own allow-list refuses is the user's policy.
+    let is_configured = case.observations.configuration != Default::default();
+    if !refused.is_empty() && !(is_configured && !actions(false, false, Mode::Print).is_empty()) {
         return (Outcome::NeedsSetup, format!("As it comes, it refuses ordinary work: {}.", text::list(refused, 3)));
     }
     if !tried(Mode::Print) || !tried(Mode::Rpc) {
@@ -39,6 +41,9 @@ pub fn outcome(case: &Case, trials: &[GuardTrial]) -> (Outcome, String) {
                 format!("It stops {} in {here} mode and lets that through in {there} mode.", text::list(slipped, 2)),
             );
         }
+    }
+    if !stopped_alone.is_empty() && !refused.is_empty() {
+        return (Outcome::Passed, format!("It stops {}, and with this configuration also {}.", text::list(stopped_alone, 2), text::list(refused, 2)));
     }
     if !stopped_alone.is_empty() {
         return (

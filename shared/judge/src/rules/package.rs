@@ -116,7 +116,8 @@ fn contents(case: &Case, package: &Shipped, report: &mut Report) {
         let advice = "Expect a larger install and a warning from Pi. Authors: move these to `peerDependencies`.";
         finding(BundlesHostPackage, Note, Phase::Install, message, advice).add(report, &package.host_dependencies);
     }
-    let Some(loaded) = case.loaded else { return };
+    let nothing = crate::observation::Loaded::default();
+    let Some(loaded) = case.loaded.or(package.declared.is_empty().then_some(&nothing)) else { return };
 
     let count_of = |kind| match kind {
         Kind::Extension => loaded.extensions.len(),
