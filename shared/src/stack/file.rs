@@ -104,7 +104,7 @@ impl Document<'_> {
             Format::Orbi
         } else if name.ends_with(".json") || is_json || is_json_list {
             Format::Settings
-        } else if text.contains('[') || text.contains(" = ") || text.contains("=\"") {
+        } else if text.contains(['[', '{']) || text.contains(" = ") || text.contains("=\"") {
             Format::Orbi
         } else {
             Format::List
@@ -130,6 +130,17 @@ impl Document<'_> {
             line: self.line(offset),
             cause: text::one_line(&cause.to_string(), 300),
         }
+    }
+
+    /// What a chat window or a word processor has left on the line of a syntax error.
+    pub fn paste_damage(&self, offset: usize) -> Option<&'static str> {
+        let line = self.text.split('\n').nth(self.line(offset) - 1)?;
+        let marks = [
+            ("```", "a Markdown code fence is in the file"),
+            ("\u{a0}", "a no-break space stands where a plain space should"),
+            ("“", "strings take straight quotes, not curly ones"),
+        ];
+        marks.into_iter().find(|(mark, _)| line.contains(mark)).map(|(_, cause)| cause)
     }
 
     pub fn check_length(&self, offset: usize, length: usize) -> Result<(), ParseError> {

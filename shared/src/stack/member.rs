@@ -3,7 +3,7 @@
 use super::{Entry, MemberRow, Source, StackCode, StackFinding};
 use crate::{
     Finding, FindingCode, PackageSpec, Report, Severity, Verdict,
-    report::{Extension, Mode, Tool},
+    report::{Extension, Kind, Mode, Tool},
     text,
 };
 
@@ -91,12 +91,24 @@ impl Member {
 
     /// What goes wrong in a run with this package, unless its filter turns all its code off.
     pub(super) fn run_failure(&self) -> Option<&Finding> {
-        let has_code = !self.entry.filter.extensions.as_ref().is_some_and(Vec::is_empty);
-        run_failure(self.report().filter(|_| has_code)?)
+        run_failure(self.report().filter(|_| !self.has_code_off())?)
+    }
+
+    fn has_code_off(&self) -> bool {
+        self.entry.filter.extensions.as_ref().is_some_and(Vec::is_empty)
     }
 
     pub(super) fn row(&self) -> MemberRow {
         let (verdict, summary) = match &self.standing {
+            // A stored report is about the whole package. Install scripts run whatever the filter, so some verdicts stay.
+            Standing::Probed(report)
+                if self.has_code_off()
+                    && self.is_loadable()
+                    && report.verdict != Verdict::Suspicious
+                    && report.inventory.kinds.contains(&Kind::Extension) =>
+            {
+                (Some(Verdict::Unproven), "Its filter turns its extensions off, and the rest was not probed alone.")
+            }
             Standing::Probed(report) => (Some(report.verdict), report.summary.as_str()),
             Standing::Unprobed => (Some(Verdict::Pending), Verdict::Pending.meaning()),
             Standing::NotFound { .. } => (None, "It was not found."),

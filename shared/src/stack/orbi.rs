@@ -22,7 +22,8 @@ const ENTRY_KEYS: [&str; 3] = ["source", "enabled", "env"];
 
 pub(super) fn parse(document: &Document) -> Result<StackFile, ParseError> {
     let root = DeTable::parse(document.text).map_err(|error| {
-        document.error(error.span().map_or(0, |span| span.start), format!("invalid TOML: {}", error.message()))
+        let offset = error.span().map_or(0, |span| span.start);
+        document.error(offset, format!("invalid TOML: {}", document.paste_damage(offset).unwrap_or(error.message())))
     })?;
     let mut file = StackFile { format: Format::Orbi, ..StackFile::default() };
     note_slips(document, root.get_ref(), &[LIST_KEY], &mut file);

@@ -180,8 +180,10 @@ fn syntax_error(document: &Document, error: &serde_json::Error) -> ParseError {
         (offset, "JSON allows no comments".to_owned())
     } else if after.starts_with([']', '}']) && before.ends_with(',') {
         (before.len(), "JSON allows no trailing comma".to_owned())
-    } else if after.starts_with(['\'', '“', '”', '‘']) {
-        (offset, "JSON strings take straight double quotes".to_owned())
+    } else if after.starts_with('\'') {
+        (offset, "JSON strings take double quotes".to_owned())
+    } else if let Some(cause) = document.paste_damage(offset) {
+        (offset, cause.to_owned())
     } else {
         let message = error.to_string();
         (offset, format!("{} at column {}", message.split(" at line ").next().unwrap_or_default(), error.column()))

@@ -1,6 +1,8 @@
 use crate::{
     Finding, FindingCode, Outcome, Report, Severity, UseCase, Verdict,
-    report::{Depth, Exchange, Extension, Mode, Network, PackageId, Phase, ProbeInfo, RunLog, Tool, UseCaseResult},
+    report::{
+        Depth, Exchange, Extension, Kind, Mode, Network, PackageId, Phase, ProbeInfo, RunLog, Tool, UseCaseResult,
+    },
     stack::{
         ConflictEffect, Member, Source, StackCode, StackFile, StackReport, Standing, assess, suggest_alternatives,
     },
@@ -142,6 +144,16 @@ fn a_failed_joint_run_breaks_the_stack_and_names_those_that_fail_alone() {
     let old = member(failing(report("old", Vec::new()), FindingCode::LoadFailed, Phase::Load));
     let stack = predict(vec![simple("a", &["x"]), old]);
     assert_eq!((stack.starts, &stack.findings[0].packages), (false, &strings(&["old"])));
+}
+
+#[test]
+fn code_that_a_filter_turns_off_cannot_break_a_stack() {
+    let mut report = failing(report("old", Vec::new()), FindingCode::LoadFailed, Phase::Load);
+    report.inventory.kinds = vec![Kind::Extension, Kind::Skill];
+    let mut old = member(report);
+    old.entry.filter.extensions = Some(Vec::new());
+    let stack = predict(vec![simple("a", &["x"]), old]);
+    assert_eq!((stack.starts, stack.verdict), (true, Verdict::Unproven));
 }
 
 #[test]
