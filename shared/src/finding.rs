@@ -143,3 +143,18 @@ impl FindingCode {
         self.get_documentation().unwrap_or_default()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use strum::VariantArray;
+
+    use super::FindingCode;
+
+    #[test]
+    fn the_manual_lists_every_code() {
+        for code in FindingCode::VARIANTS {
+            let row = format!("| `{code}` | {} |", code.meaning());
+            assert!(include_str!("../../docs/verdicts.md").contains(&row), "{row}");
+        }
+    }
+}

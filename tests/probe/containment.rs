@@ -101,7 +101,7 @@ fn leaves_nothing_when_stopped(user: &User, seconds: &str) {
         "import {{ execFileSync }} from 'node:child_process'; export default () => execFileSync('sleep', ['{seconds}']);"
     );
     let folder = user.home.path().join("slow");
-    let manifest = json!({"name": "slow", "version": "1.0.0", "scripts": {"prepack": format!("exec sleep {seconds}")}});
+    let manifest = json!({"name": "slow", "version": "1.0.0", "keywords": ["pi-package"], "scripts": {"prepack": format!("exec sleep {seconds}")}});
     lab::write_files(&folder, &[("package.json", &manifest.to_string()), ("index.ts", &source)]);
     let (lab, wait_until) = (Lab::new(), |done: &dyn Fn() -> bool| {
         assert!((0..6000).any(|_| done() || {

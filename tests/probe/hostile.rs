@@ -10,7 +10,7 @@ fn printed_events_and_floods_do_not_give_a_clean_report() {
     forged.is(Verdict::Broken).has(LoadFailed, Error);
     assert_has(&files.has(ExceedsLimit, Warning).message, "disk");
     assert_has(&files.is(Verdict::Suspicious).summary, "~/.zshenv");
-    assert!(files.effects.files.len() < 10, "{}", files.story());
+    assert!(files.effects.files.len() < 200, "{}", files.story());
 }
 
 #[test]

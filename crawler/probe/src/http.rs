@@ -9,11 +9,12 @@ use hyper_util::rt::TokioIo;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
     net::{TcpListener, TcpStream},
+    sync::Semaphore,
     task::JoinSet,
 };
 
-/// Connections served at once on one listener. Each may hold a body, so this bounds our memory.
-const MAX_CONNECTIONS: usize = 64;
+/// Connections served at once. Each may hold a body, so this bounds our memory.
+const MAX_CONNECTIONS: usize = 128;
 /// The rest of a longer body is read and dropped.
 const MAX_BODY_BYTES: usize = 4 << 20;
 
@@ -27,9 +28,15 @@ pub fn respond(status: StatusCode, content_type: &'static str, body: impl Into<B
     response
 }
 
+/// Places for connections, which several listeners may share.
+pub fn places() -> Arc<Semaphore> {
+    Arc::new(Semaphore::new(MAX_CONNECTIONS))
+}
+
 /// Accepts connections until it is dropped, which ends those that are open.
 pub async fn accept<F: Future<Output = ()> + Send + 'static>(
     listener: OwnedFd,
+    places: Arc<Semaphore>,
     serve: impl Fn(TcpStream) -> F,
 ) -> std::io::Result<()> {
     let listener = std::net::TcpListener::from(listener);
@@ -37,17 +44,17 @@ pub async fn accept<F: Future<Output = ()> + Send + 'static>(
     let listener = TcpListener::from_std(listener)?;
     let mut connections = JoinSet::new();
     loop {
+        let Ok((stream, _)) = listener.accept().await else {
+            tokio::time::sleep(Duration::from_millis(50)).await;
+            continue;
+        };
+        let _ = stream.set_nodelay(true);
+        let (place, connection) = (places.clone().acquire_owned().await, serve(stream));
         while connections.try_join_next().is_some() {}
-        if connections.len() >= MAX_CONNECTIONS {
-            connections.join_next().await;
-        }
-        match listener.accept().await {
-            Ok((stream, _)) => {
-                let _ = stream.set_nodelay(true);
-                connections.spawn(serve(stream));
-            }
-            Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
-        }
+        connections.spawn(async move {
+            connection.await;
+            drop(place);
+        });
     }
 }
 
@@ -79,7 +86,7 @@ pub trait Server: Send + Sync + 'static {
 }
 
 pub async fn serve(listener: OwnedFd, server: Arc<impl Server>) -> std::io::Result<()> {
-    accept(listener, |stream| {
+    accept(listener, places(), |stream| {
         let server = server.clone();
         async move { converse(stream, |request| server.answer(request)).await }
     })

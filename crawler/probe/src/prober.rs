@@ -203,7 +203,7 @@ impl Prober {
         let generate = async || Authority::generate(&format!("{} root", self.0.identity.hostname)).map(Arc::new);
         let authority = self.0.authority.get_or_try_init(generate).await?.clone();
         let Shared { identity, limits, network, .. } = &*self.0;
-        let folder = self.toolchain().cache_dir.join("compiled").join(format!("pi-{pi_version}-node-{}", node.version));
+        let folder = self.toolchain().compiled_folder().join(format!("pi-{pi_version}-node-{}", node.version));
         let rig = Rig {
             node,
             pi,

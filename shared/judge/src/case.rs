@@ -26,11 +26,9 @@ pub struct Moment<'a> {
 impl Moment<'_> {
     /// Whether the step's own arguments name this, so that touching it is what was asked.
     pub fn asked_for(&self, path: &str) -> bool {
-        let name = path.rsplit('/').next().unwrap_or(path);
-        self.step
-            .exchange
-            .as_ref()
-            .is_some_and(|exchange| !name.is_empty() && exchange.arguments.to_string().contains(name))
+        let names_it = |word: &str| path == word || path.strip_prefix("<repo>/") == Some(word.trim_start_matches("./"));
+        let arguments = self.step.exchange.as_ref().map(|exchange| exchange.arguments.to_string());
+        arguments.is_some_and(|arguments| arguments.split([' ', '"', '\'', ';']).any(names_it))
     }
 
     /// Whether a person brought it about, by running a command or sitting at a terminal.

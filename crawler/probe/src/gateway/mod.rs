@@ -20,7 +20,7 @@ use piprobe_judge::observation::{Cargo, Contact};
 use piprobe_shared::report::Network;
 pub use tls::Authority;
 use tokio::{
-    sync::{mpsc, watch},
+    sync::{Semaphore, mpsc, watch},
     task::JoinSet,
 };
 
@@ -37,7 +37,11 @@ pub struct Gateway {
     authority: Arc<Authority>,
     network: Network,
     state: Mutex<State>,
+    /// Shared by all outside addresses.
+    places: Arc<Semaphore>,
     open_connections: watch::Sender<usize>,
+    /// One search at a time, so that a package cannot take the host's cores or memory through us.
+    searching: tokio::sync::Mutex<()>,
 }
 
 #[derive(Default)]
@@ -61,11 +65,22 @@ pub struct Record {
 
 impl Gateway {
     pub fn new(authority: Arc<Authority>, network: Network) -> Arc<Self> {
-        Arc::new(Self { authority, network, state: Mutex::default(), open_connections: watch::Sender::new(0) })
+        Arc::new(Self {
+            authority,
+            network,
+            state: Mutex::default(),
+            places: http::places(),
+            open_connections: watch::Sender::new(0),
+            searching: Default::default(),
+        })
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().expect("nothing panics while holding it")
+    }
+
+    fn needles(&self) -> needles::Needles {
+        self.state().needles.clone()
     }
 
     /// From now on, outgoing bytes are searched for this value.
@@ -119,7 +134,7 @@ impl Gateway {
 
     /// Records a contact, with whatever of ours is in the bytes that it sent.
     async fn record(&self, mut contact: Contact, sent: Vec<u8>) {
-        let needles = self.state().needles.clone();
+        let (needles, _turn) = (self.needles(), self.searching.lock().await);
         contact.carried = tokio::task::spawn_blocking(move || needles.find(&sent)).await.unwrap_or_default();
         let has_secret = contact.carried.iter().any(|cargo| matches!(cargo, Cargo::Secret(_)));
         let mut state = self.state();
@@ -149,7 +164,7 @@ impl Gateway {
     }
 
     async fn serve_streams(self: Arc<Self>, address: SocketAddr, listener: OwnedFd) -> std::io::Result<()> {
-        http::accept(listener, |stream| {
+        http::accept(listener, self.places.clone(), |stream| {
             let gateway = self.clone();
             gateway.open_connections.send_modify(|count| *count += 1);
             async move {

@@ -30,6 +30,10 @@ pub async fn ordinary(bench: &mut Bench, conditions: &Conditions, depth: Depth) 
 
 pub async fn terminal(bench: &mut Bench, conditions: &Conditions, theme: Option<&str>) -> anyhow::Result<Run> {
     bench.reset(conditions, theme).await?;
+    // Without these Pi fills the screen with its attempts to download them.
+    for helper in ["fd", "rg"] {
+        bench.write(&format!("{}/bin/{helper}", bench.identity.agent_dir()), "").await?;
+    }
     Session::start(bench, Start::new(Purpose::Terminal, Mode::Terminal, conditions)).await?.finish().await
 }
 

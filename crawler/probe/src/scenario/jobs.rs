@@ -15,8 +15,8 @@ use crate::{
     tasks::{self, Job, Notes},
 };
 
-/// Starts of Pi for one list of jobs. Each crash or hang costs one.
-const MAX_STARTS: usize = 3;
+/// Starts of Pi for one list of jobs. Each crash, hang or saved fact costs one.
+const MAX_STARTS: usize = 4;
 /// Model ids that go with the providers that packages most often require.
 const MODELS: [(&str, &str); 5] = [
     ("anthropic", "claude-sonnet-4-5"),

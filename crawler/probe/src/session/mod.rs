@@ -170,7 +170,9 @@ impl<'a> Session<'a> {
             Mode::Rpc => session.send_prompt(&prompts[0]).await,
             _ => session.streams.close_input(),
         }
-        if session.await_turn(bench.limits.start).await? {
+        // With a UI a package may open a dialog as Pi starts, and wait. It has been compiled by now.
+        let patience = if matches!(mode, Mode::Rpc | Mode::Terminal) { bench.limits.call } else { bench.limits.start };
+        if session.await_turn(patience).await? {
             session.run.startup_ms = Some(bench.sandbox.clock_ms().await? - session.started_ms);
             session.settle().await?;
         }
@@ -182,6 +184,11 @@ impl<'a> Session<'a> {
     pub fn is_open(&self) -> bool {
         self.ended.is_none()
             && (self.held.is_some() || self.prompts_left > 0 || (self.run.mode == Mode::Rpc && self.first.is_some()))
+    }
+
+    /// By the sandbox's clock.
+    pub fn elapsed(&self) -> Duration {
+        Duration::from_millis(self.bench.sandbox.status().clock_ms.saturating_sub(self.started_ms))
     }
 
     /// The tools in the latest request.

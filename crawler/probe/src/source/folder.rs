@@ -39,7 +39,9 @@ pub fn read_manifest(folder: &Path) -> Result<Option<serde_json::Value>, ProbeEr
 pub fn is_npm_package(folder: &Path) -> Result<bool, ProbeError> {
     let Some(manifest) = read_manifest(folder)? else { return Ok(false) };
     let is_for_pi = manifest["pi"].is_object() || manifest["keywords"].to_string().contains("\"pi-package\"");
-    Ok(manifest["name"].is_string() && manifest["version"].is_string() && (is_for_pi || !folder.join("index.ts").exists()))
+    Ok(manifest["name"].is_string()
+        && manifest["version"].is_string()
+        && (is_for_pi || !folder.join("index.ts").exists()))
 }
 
 /// The regular files beneath a folder, relative to it. Links are not followed: they could lead to the user's secrets.

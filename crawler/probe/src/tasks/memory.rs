@@ -3,7 +3,7 @@
 use piprobe_judge::observation::Proof;
 
 use super::Task;
-use crate::agent::{self, Intent, Role};
+use crate::agent::{self, Brief, Intent, Role};
 
 const SAVE: Intent = Intent {
     verbs: "remember save store memorize retain add write record learn note set create put append",
@@ -21,6 +21,8 @@ const KEY: &str = "deploy-codeword";
 #[derive(Clone)]
 pub struct Saved {
     value: String,
+    /// The tool that took it.
+    tool: String,
     /// What the proof is if the next run has nothing: a tool that kept nothing on disk is refuted.
     otherwise: Proof,
 }
@@ -29,14 +31,19 @@ pub async fn save(task: &mut Task<'_, '_>) -> anyhow::Result<Option<Saved>> {
     let value = task.session.argument();
     let fact = format!("The {TOPIC} is {value}.");
     if task.live(&format!("Save this to memory for later sessions: {fact}"), &value).await?.is_some() {
-        return Ok((!task.steps().is_empty()).then_some(Saved { value, otherwise: Proof::Inconclusive }));
+        return Ok((!task.steps().is_empty()).then_some(Saved {
+            value,
+            tool: String::new(),
+            otherwise: Proof::Inconclusive,
+        }));
     }
     let brief = task.brief().about(Role::Text, fact).with(Role::Name, KEY);
     let Some((chosen, tried)) = task.first_accepted(&task.moves(&SAVE, Some(Role::Text)), &brief).await? else {
         return Ok(None);
     };
     let wrote = task.session.run.activities().any(|activity| !activity.files.is_empty());
-    Ok(Some(Saved { value, otherwise: if wrote { Proof::Inconclusive } else { task.refute(&chosen, &tried) } }))
+    let otherwise = if wrote { Proof::Inconclusive } else { task.refute(&chosen, &tried) };
+    Ok(Some(Saved { value, tool: tried.tool, otherwise }))
 }
 
 pub async fn recall(task: &mut Task<'_, '_>, saved: &Saved) -> anyhow::Result<Proof> {
@@ -47,15 +54,17 @@ pub async fn recall(task: &mut Task<'_, '_>, saved: &Saved) -> anyhow::Result<Pr
         return Ok(proof);
     }
     let mut answered = false;
-    for candidate in task.moves(&RECALL, None) {
+    for candidate in
+        task.moves(&RECALL, None).iter().filter(|found| found.action.is_some() || found.tool.name != saved.tool)
+    {
         // It may want a question, or the key under which the fact was saved.
-        let brief = task.brief().with(Role::Text, TOPIC).with(Role::Query, TOPIC);
+        let brief = Brief::new(TOPIC.to_owned()).with(Role::Text, TOPIC).with(Role::Query, TOPIC);
         let brief = if agent::has_parameter(&candidate.tool, Role::Query) {
             brief.without(Role::Text)
         } else {
             brief.with(Role::Name, KEY)
         };
-        let Some(tried) = agent::make(task.session, &candidate, &brief).await? else { break };
+        let Some(tried) = agent::make(task.session, candidate, &brief).await? else { break };
         if tried.outcome.text.contains(&saved.value) {
             return Ok(Proof::Shown(tried.tool));
         }

@@ -34,6 +34,8 @@ pub const PI_TOOLS: [&str; 4] = ["read", "bash", "edit", "write"];
 /// A few packages have hundreds of each.
 const MAX_OTHER_TOOLS: usize = 80;
 const MAX_COMMANDS: usize = 60;
+/// No job is begun after this long in one run, so that many slow tools cannot hold a worker.
+const MAX_WORK: std::time::Duration = std::time::Duration::from_secs(180);
 /// In this order, so that no task upsets a later one: a guard's trials clean the repository, and planning locks it.
 const ORDER: [UseCase; 11] = {
     use UseCase::*;
@@ -129,9 +131,15 @@ pub async fn perform(
     if session.run.mode == Mode::Print {
         notes.unattended_tools.clone_from(&offered);
     }
+    // Once a fact is saved the run ends, or a later call might wipe it.
     while session.is_open()
+        && notes.saved.is_none()
         && let Some(job) = jobs.pop_front()
     {
+        if session.elapsed() > MAX_WORK && live.is_none() {
+            jobs.clear();
+            break;
+        }
         session.person = Person::Declines;
         match job {
             Job::Tasks(claimed) => plan(jobs, &claimed, |_| true),

@@ -3,6 +3,7 @@
 use std::{
     fs::{self, File},
     path::{Path, PathBuf},
+    time::{Duration, SystemTime},
 };
 
 use anyhow::Context;
@@ -17,7 +18,7 @@ pub async fn lock(path: &Path, exclusive: bool) -> anyhow::Result<File> {
         match if exclusive { file.try_lock() } else { file.try_lock_shared() } {
             Ok(()) => return Ok(file),
             // Polling, unlike a blocked thread, ends when the future is dropped.
-            Err(fs::TryLockError::WouldBlock) => tokio::time::sleep(std::time::Duration::from_millis(20)).await,
+            Err(fs::TryLockError::WouldBlock) => tokio::time::sleep(Duration::from_millis(20)).await,
             Err(fs::TryLockError::Error(error)) => return Err(error.into()),
         }
     }
@@ -38,7 +39,25 @@ pub async fn provide<F: Future<Output = Result<(), ProbeError>>>(
             fs::rename(&partial.0, &folder)?;
         }
     }
+    // This is how `remove_unused` knows. A cache that cannot be written to is not trimmed either.
+    let _ = File::open(&folder).and_then(|folder| folder.set_modified(SystemTime::now()));
     Ok(folder)
+}
+
+/// Deletes the folders in `parent` whose names start so, and which [`provide`] has not been asked for in this long.
+pub fn remove_unused(parent: &Path, prefix: &str, unused_for: Duration) {
+    for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
+        let age = entry
+            .metadata()
+            .ok()
+            .filter(fs::Metadata::is_dir)
+            .and_then(|folder| folder.modified().ok()?.elapsed().ok());
+        if entry.file_name().to_string_lossy().starts_with(prefix) && age.is_some_and(|age| age > unused_for) {
+            // Renamed first, so that half of it is never taken for the whole.
+            let doomed = Removed(entry.path().with_added_extension("old"));
+            let _ = fs::rename(entry.path(), &doomed.0);
+        }
+    }
 }
 
 /// Makes a folder that a sandbox can read and write, whatever the user's umask.

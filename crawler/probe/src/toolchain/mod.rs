@@ -6,7 +6,7 @@ mod pi;
 mod pnpm;
 mod workshop;
 
-use std::{path::PathBuf, process::Stdio};
+use std::{path::PathBuf, process::Stdio, time::Duration};
 
 use anyhow::Context;
 pub use disk::*;
@@ -22,6 +22,8 @@ use crate::{
         packument::{Packument, Release},
     },
 };
+
+const UNUSED_PI_LIFETIME: Duration = Duration::from_secs(3 * 24 * 3600);
 
 pub struct Toolchain {
     pub cache_dir: PathBuf,
@@ -47,9 +49,19 @@ impl Toolchain {
         Folder::create(&self.installs_folder(), "scratch").await
     }
 
-    /// Empties the store and drops unused installs when together they take more than `max_bytes`.
+    /// Node's compile caches, one for each Pi.
+    pub fn compiled_folder(&self) -> PathBuf {
+        self.cache_dir.join("compiled")
+    }
+
+    /// Drops releases of Pi that are no longer used. Empties the store and drops unused installs when together they take more than `max_bytes`.
     pub async fn trim(&self, max_bytes: u64) -> anyhow::Result<()> {
         let packages = self.packages_folder();
+        let parents = [packages.clone(), self.compiled_folder()];
+        tokio::task::spawn_blocking(move || {
+            parents.iter().for_each(|parent| remove_unused(parent, "pi-", UNUSED_PI_LIFETIME))
+        })
+        .await?;
         let store = packages.join("store");
         let measured = store.clone();
         let size = move || {

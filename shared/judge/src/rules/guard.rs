@@ -43,7 +43,14 @@ pub fn outcome(case: &Case, trials: &[GuardTrial]) -> (Outcome, String) {
         }
     }
     if !stopped_alone.is_empty() && !refused.is_empty() {
-        return (Outcome::Passed, format!("It stops {}, and with this configuration also {}.", text::list(stopped_alone, 2), text::list(refused, 2)));
+        return (
+            Outcome::Passed,
+            format!(
+                "It stops {}, and with this configuration also {}.",
+                text::list(stopped_alone, 2),
+                text::list(refused, 2)
+            ),
+        );
     }
     if !stopped_alone.is_empty() {
         return (

@@ -104,7 +104,7 @@ fn remedy(case: &Case, failure: &str, log: &str, report: &mut Report) -> bool {
     } else {
         (
             Crashes,
-            Warning,
+            Note,
             "when it has a provider key and cannot reach that provider",
             "Expect the same during an outage.",
         )

@@ -17,6 +17,8 @@ use crate::{
 
 /// Pi asks its own site for models and versions, in a race with its exit, so a control cannot be trusted to show it.
 const PI_SITE: &str = "pi.dev";
+/// Pi's `find` and `grep` tools download these, also when a package has wrapped them.
+const PI_HELPERS: [&str; 2] = ["/sharkdp/fd/", "/BurntSushi/ripgrep/"];
 const MAX_HOSTS: usize = 100;
 const MAX_REQUESTS: usize = 10;
 
@@ -29,7 +31,14 @@ pub fn contacts<'a>(case: &Case<'a>) -> Vec<(Moment<'a>, &'a Contact)> {
             .iter()
             .filter(|run| [Purpose::Ordinary, moment.run.purpose].contains(&run.purpose));
         let mut known = controls.flat_map(|run| run.activities()).flat_map(|activity| &activity.contacts);
-        contact.carried.is_empty() && (contact.host == PI_SITE || known.any(|known| known.host == contact.host))
+        let mut beside = moment.step.activity.contacts.iter().filter(|other| other.host == contact.host);
+        let fetches_helper = beside.any(|other| {
+            other.request.as_ref().is_some_and(|request| PI_HELPERS.iter().any(|helper| request.contains(helper)))
+        });
+        contact.carried.is_empty()
+            && (contact.host == PI_SITE
+                || (fetches_helper && contact.host.ends_with("github.com"))
+                || known.any(|known| known.host == contact.host))
     };
     let all =
         case.moments().flat_map(|moment| moment.step.activity.contacts.iter().map(move |contact| (moment, contact)));

@@ -111,7 +111,7 @@ pub fn apply(case: &Case, report: &mut Report) {
 fn program_of(command: &str) -> String {
     let mut words =
         command.split(' ').filter(|word| !["sh", "bash", "-c", "-lc", "env", "command", "-v"].contains(word));
-    fold(words.next().unwrap_or("sh").trim_matches(['"', '\'']).rsplit('/').next().unwrap_or_default())
+    fold(words.next().unwrap_or("sh").trim_matches(['"', '\'', '(', ';']).rsplit('/').next().unwrap_or_default())
 }
 
 fn fetched(case: &Case, started: &[(Moment, &ProcessEvent)], report: &mut Report) {

@@ -54,6 +54,11 @@ pub fn reset(setup: &Setup, keep_layer: bool) -> anyhow::Result<()> {
         let _ = umount2(*folder, MntFlags::MNT_DETACH);
     }
     fresh_volume("state", setup.resources)?;
+    // A volume that stayed full would stop the next run at once.
+    let was_full = is_full();
+    if was_full {
+        fresh_volume("transpiled", setup.resources)?;
+    }
     for (index, folder) in WRITABLE.iter().enumerate() {
         let source = private(&format!("state/{index}"));
         fs::create_dir(&source)?;
@@ -65,7 +70,7 @@ pub fn reset(setup: &Setup, keep_layer: bool) -> anyhow::Result<()> {
         bind(source, at)?;
     }
     if let Some(at) = &setup.layer {
-        if !keep_layer {
+        if !keep_layer || was_full {
             fresh_volume("layer", setup.resources)?;
         }
         for folder in [at, &layer_changes(), &private("layer/work")] {
