@@ -94,7 +94,8 @@ pub async fn events(cluster: &Cluster, packages: &Packages, endpoint: &Endpoint)
 pub async fn sites(cluster: &Cluster, packages: &Packages) {
     piprobe_probe::install_tls_provider();
     let count = |kind| packages.0.iter().filter(|planned| planned.kind == kind).count();
-    let expected = [("broken", count(Kind::Regressing)), ("not_applicable", count(Kind::Foreign)), ("pending", 0)];
+    let foreign = count(Kind::Foreign) + count(Kind::Vanishing);
+    let expected = [("broken", count(Kind::Regressing)), ("not_applicable", foreign), ("pending", 0)];
     for site in cluster.members.iter().filter(|member| member.role != Role::Worker) {
         for (verdict, count) in expected {
             let url = format!("http://{}/api/v1/packages?q=pi&verdict={verdict}", site.address);

@@ -38,7 +38,7 @@ enum Fault {
     DiskFull,
 }
 
-const ROUND: [Fault; 10] = [
+const ROUND: [Fault; 11] = [
     Fault::Registry500,
     Fault::KillWorker,
     Fault::DiskFull,
@@ -47,6 +47,7 @@ const ROUND: [Fault; 10] = [
     Fault::KillSite,
     Fault::Registry429,
     Fault::KillAll,
+    Fault::Registry500,
     Fault::DiskFull,
     Fault::KillSite,
 ];
