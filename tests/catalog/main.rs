@@ -9,5 +9,6 @@ mod commands;
 mod delivery;
 mod end_to_end;
 mod planning;
+mod stored;
 mod subscribing;
 mod workers;

@@ -120,6 +120,8 @@ impl Store {
             if std::fs::metadata(&file)?.len() == 0 {
                 std::fs::set_permissions(&file, Permissions::from_mode(0o600))?;
             }
+            // Of two processes that change the mode at once, SQLite fails one without waiting.
+            let _alone = self.lease("setup").await?;
             self.db.execute_unprepared("PRAGMA journal_mode = WAL").await?;
         }
         if outdated {

@@ -23,6 +23,16 @@ pub enum Lease {
 }
 
 impl Store {
+    /// Waits for a lease that is only ever held briefly.
+    pub(crate) async fn lease(&self, duty: &str) -> anyhow::Result<Lease> {
+        loop {
+            match self.try_lease(duty).await? {
+                Some(lease) => return Ok(lease),
+                None => tokio::time::sleep(Duration::from_millis(10)).await,
+            }
+        }
+    }
+
     /// None while another process holds the lease for this duty.
     pub async fn try_lease(&self, duty: &str) -> anyhow::Result<Option<Lease>> {
         if let Some(database) = self.sqlite_file() {
