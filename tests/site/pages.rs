@@ -3,6 +3,7 @@
 use piprobe_shared::Verdict;
 use piprobe_store::{
     Word,
+    dump::DumpLine,
     entity::{package, worker},
 };
 use piprobe_web::Settings;
@@ -10,7 +11,7 @@ use reqwest::StatusCode;
 use sea_orm::{ActiveModelTrait, IntoActiveModel, Set};
 
 use crate::{
-    samples::PAGES,
+    samples::{self, PAGES},
     site::{Catalog, expect},
     support::eventually,
 };
@@ -74,6 +75,31 @@ async fn a_package_page_shows_the_verdict_first_and_then_all_its_evidence() {
     assert_shows(&page, &["/feeds/changes.atom?package=@acme/pi-finder"]);
     assert_shows(&site.text("/badge/@acme/pi-finder.svg").await, &[Verdict::Caveats.label()]);
     assert_shows(&site.text("/badge/@acme/pi-finder.svg?version=1.0.0").await, &[Verdict::Ready.label()]);
+}
+
+#[tokio::test]
+async fn a_search_that_names_a_job_leads_with_its_pick() {
+    let catalog = Catalog::sample().await;
+    let page = catalog.serve().await.text("/packages?q=I+need+web+search+in+CI").await;
+    assert_shows(&page, &["First pick for Web search", "pi install npm:pi-lookup@2.0.0"]);
+}
+
+#[tokio::test]
+async fn a_kept_readme_is_used_only_while_it_is_whole_and_current() {
+    let catalog = Catalog::sample().await;
+    let site = catalog.serve().await;
+    assert_shows(&site.text("/package/@acme/pi-finder").await, &["zeppelins"]);
+    let kept = catalog.index_dir().join("readmes").read_dir().unwrap().next().unwrap().unwrap().path();
+    std::fs::write(&kept, std::fs::read_to_string(&kept).unwrap().replace("zeppelins", "<script>x")).unwrap();
+    assert_shows(&site.text("/package/@acme/pi-finder").await, &["zeppelins"]);
+
+    let release = DumpLine {
+        readme: Some("Now about gliders.".into()),
+        published_at: Some(chrono::Utc::now()),
+        ..samples::full()
+    };
+    catalog.store.import(vec![release]).await.unwrap();
+    assert_shows(&site.text("/package/@acme/pi-finder").await, &["gliders"]);
 }
 
 #[tokio::test]

@@ -40,12 +40,13 @@ use crate::{
 struct Document;
 
 /// Errors that any operation can give, besides those that it lists.
-const COMMON_ERRORS: [(&str, &str); 5] = [
+const COMMON_ERRORS: [(&str, &str); 6] = [
     ("400", "A parameter or the body is not valid."),
     ("413", "The body is too large."),
     ("414", "The address is too long."),
     ("429", "Too many requests. `Retry-After` says how many seconds to wait."),
     ("500", "The catalog failed."),
+    ("503", "The catalog is starting or overloaded."),
 ];
 
 pub fn routes() -> OpenApiRouter<App> {

@@ -37,7 +37,7 @@ struct PackageList<'a> {
     responses((status = 200, description = "One page of packages.", body = PackageList)))]
 pub async fn list_packages(visit: Visit) -> Result<Response> {
     let query = Query::from_params(&visit.params, DEFAULT_LIMIT)?;
-    let snapshot = visit.app.catalog.snapshot_for(&query).await;
+    let snapshot = visit.app.catalog.snapshot_for(&query).await?;
     let results = snapshot.search(&query)?;
     json(&PackageList {
         total: results.total,

@@ -137,6 +137,6 @@ impl Card {
             Verdict::Broken | Verdict::Suspicious => 0.7,
         };
         let withdrawn = if self.deprecated.is_some() || self.state == State::Unpublished { 0.7 } else { 1.0 };
-        works * withdrawn * (1.0 + 0.15 * (self.downloads().unwrap_or(0) as f32 + 30.0).log10())
+        works * withdrawn * (self.downloads().unwrap_or(0) as f32 + 200.0).powf(0.1)
     }
 }

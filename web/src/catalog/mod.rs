@@ -11,6 +11,7 @@ mod shelf;
 
 use std::{sync::Arc, time::Duration};
 
+use axum::http::StatusCode;
 pub use bits::ones;
 pub use card::Card;
 pub use facets::{Facet, FacetCounts, Filter};
@@ -19,10 +20,13 @@ pub use search::{Query, Results};
 pub use shelf::Shelf;
 use tokio::sync::watch;
 
-use crate::search::TextView;
+use crate::{
+    http::{Problem, Result},
+    search::TextView,
+};
 
 /// How long a search waits for a missing index to have every package's name and description.
-const INDEX_PATIENCE: Duration = Duration::from_secs(20);
+const INDEX_PATIENCE: Duration = Duration::from_secs(35);
 
 /// One consistent state of the catalog and its index.
 #[derive(Clone)]
@@ -48,12 +52,18 @@ impl Catalog {
         self.0.borrow().shelf.clone()
     }
 
-    /// A snapshot that can answer the query in full.
-    pub async fn snapshot_for(&self, query: &Query) -> Snapshot {
+    /// A snapshot that can answer the query. Names would be missing from any other, so then there is no answer.
+    pub async fn snapshot_for(&self, query: &Query) -> Result<Snapshot> {
         if !query.text.is_empty() && !self.0.borrow().searchable {
             let mut snapshots = self.0.clone();
-            drop(tokio::time::timeout(INDEX_PATIENCE, snapshots.wait_for(|snapshot| snapshot.searchable)).await);
+            let searchable = snapshots.wait_for(|snapshot| snapshot.searchable);
+            if !matches!(tokio::time::timeout(INDEX_PATIENCE, searchable).await, Ok(Ok(_))) {
+                return Err(Problem::new(
+                    StatusCode::SERVICE_UNAVAILABLE,
+                    "The search index is being built. Try again soon.",
+                ));
+            }
         }
-        self.snapshot()
+        Ok(self.snapshot())
     }
 }

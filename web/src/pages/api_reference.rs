@@ -27,11 +27,6 @@ fn items(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
 }
 
-/// Text in which backticks mark code.
-fn prose(text: &str) -> Html {
-    each(text.split('`').enumerate(), |(at, piece)| if at % 2 == 1 { code(piece) } else { Html::text(piece) })
-}
-
 pub fn show_api(visit: &Visit, document: &Value) -> Response {
     let mut groups = Vec::<(&str, Vec<Html>)>::new();
     for (path, methods) in entries(&document["paths"]) {
@@ -87,7 +82,7 @@ fn operation(method: &str, path: &str, details: &Value) -> Html {
     ];
     let is_plain_read = method == "get" && !path.contains('{') && !path.contains("dump");
     let body = [
-        maybe(details["description"].as_str(), |text| markup! { <p>{prose(text)}</p> }),
+        maybe(details["description"].as_str(), paragraph),
         table("Parameters", &["Parameter", "Type", "Meaning"], parameters),
         facts("facts", [("Body", contents(&details["requestBody"]))]),
         table("Responses", &["Status", "Meaning", "Body"], responses),

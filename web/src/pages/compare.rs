@@ -16,7 +16,7 @@ use crate::{
 
 pub const MAX_PACKAGES: usize = 6;
 const LEAD: &str = "What each package was seen to do, side by side.";
-const NAMES_SHOWN: usize = 16;
+const NAMES_SHOWN: usize = 10;
 
 struct Column {
     /// As the address names it.
@@ -95,10 +95,9 @@ fn headings(columns: &[Column], pi: Option<&str>) -> Html {
     let packages = each(columns, |Column { spec, card, .. }| {
         let rest = columns.iter().map(|column| &column.spec).filter(|other| *other != spec);
         let without = Link::to("/compare").with_all("package", rest).with("pi", pi.unwrap_or_default()).done();
-        let page = format::pinned_url(&card.name, card.version(), pi.unwrap_or_default());
         markup! {
             <th scope="col">
-                <a class="name" href=page>{card.name.as_str()}</a>
+                {pinned_link(&card.name, &card.name, card.version(), pi.unwrap_or_default())}
                 <div class="cluster small">{muted(card.version())}<a href=without aria-label=format!("Remove {spec}")>"Remove"</a></div>
             </th>
         }

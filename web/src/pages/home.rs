@@ -8,7 +8,7 @@ use strum::VariantArray;
 use super::{request, status};
 use crate::{
     catalog::Shelf,
-    http::{Link, Result, Visit},
+    http::{Result, Visit},
     ui::{Follow, Html, Page, chart, each, format, lists, parts::*, search_form, when},
 };
 
@@ -35,7 +35,11 @@ pub async fn show_home(visit: Visit) -> Result<Response> {
             .into_iter()
             .collect()
     };
-    let columns = [section("most-used", "Most used", most_used(&shelf)), section("changes", "Recent changes", changes)];
+    let has_downloads = shelf.most_used().next().is_some_and(|card| card.downloads().is_some());
+    let columns = [
+        section("packages", if has_downloads { "Most used" } else { "Packages" }, most_used(&shelf)),
+        section("changes", "Recent changes", changes),
+    ];
     let body = markup! {
         {status::worker_problems(&workers)}
         {section("picks", "The pick for each job", when(!shelf.cards.is_empty(), || picks(&shelf)))}
@@ -48,10 +52,7 @@ pub async fn show_home(visit: Visit) -> Result<Response> {
 }
 
 fn hero() -> Html {
-    let examples = each(
-        EXAMPLES,
-        |words| markup! { <a class="chip" href=Link::to("/packages").with("q", words).done()>{words}</a> },
-    );
+    let examples = each(EXAMPLES, search_chip);
     markup! {
         <div class="hero">
             <h1>"What Pi packages really do"</h1>
@@ -65,7 +66,7 @@ fn hero() -> Html {
 fn picks(shelf: &Shelf) -> Html {
     let jobs = UseCase::VARIANTS.iter().copied().filter(|&job| !shelf.ranking(job).all().is_empty());
     let (cards, rest): (Vec<_>, Vec<_>) = jobs.partition(|&job| job.has_task() || shelf.ranking(job).best().is_some());
-    let rest = each(rest, |job| markup! { <a class="chip" href=format!("/use-case/{job}")>{job.label()}</a> });
+    let rest = each(rest, job_chip);
     let rest = when(!rest.is_empty(), || cluster([muted("No pick yet for"), rest]));
     [bullets("cards", cards.into_iter().map(|job| pick(shelf, job))), rest].into_iter().collect()
 }

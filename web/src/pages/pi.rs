@@ -9,7 +9,7 @@ use crate::{
         item::Window,
         pi::{self, PiVersion, Shift},
     },
-    ui::{Html, Page, chart, each, format, parts::*, when},
+    ui::{Html, Page, chart, each, parts::*, when},
 };
 
 const PAGE_SIZE: usize = 50;
@@ -87,12 +87,11 @@ pub async fn show_pi_version(visit: Visit, Name(version): Name) -> Result<Respon
 
 fn shift_table(label: &str, shifts: &[Shift], from: &str, to: &str, worse_pi: &str) -> Html {
     let rows = shifts.iter().map(|shift| {
-        let page = format::pinned_url(shift.name, shift.version, worse_pi);
         [
-            markup! { <div class="cluster"><a class="name" rel="nofollow" href=page>{shift.name}</a>{muted(shift.version)}</div> },
+            cluster([pinned_link(shift.name, shift.name, shift.version, worse_pi), muted(shift.version)]),
             verdict_badge(shift.from),
             verdict_badge(shift.to),
-            markup! { <p class="muted wide">{text::one_line(&shift.summary, 260)}</p> },
+            wide([note(&text::one_line(&shift.summary, 260))]),
         ]
     });
     table(label, &["Package", &format!("On {from}"), &format!("On {to}"), &format!("What happens on {worse_pi}")], rows)

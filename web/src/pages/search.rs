@@ -1,12 +1,13 @@
 //! Search results, with their filters and orders as links.
 
 use axum::response::Response;
-use piprobe_shared::{PackageSpec, Verdict, text};
+use piprobe_shared::{PackageSpec, UseCase, Verdict, text};
 use strum::VariantArray;
 
 use crate::{
     catalog::{Facet, FacetCounts, Query, Results, Shelf, Sort},
     http::{Result, Visit},
+    query::detail::Snippets,
     ui::{Html, Page, each, format, lists, maybe, parts::*, when},
 };
 
@@ -16,7 +17,7 @@ const VALUES_SHOWN: usize = 9;
 
 pub async fn show_search(visit: Visit) -> Result<Response> {
     let query = Query::from_params(&visit.params, PAGE_SIZE)?;
-    let snapshot = visit.app.catalog.snapshot_for(&query).await;
+    let snapshot = visit.app.catalog.snapshot_for(&query).await?;
     let results = snapshot.search(&query)?;
     let count = text::count(results.total, "package");
     let (title, heading) = match text::one_line(&query.text, 80) {
@@ -31,6 +32,7 @@ pub async fn show_search(visit: Visit) -> Result<Response> {
         <div class="browse">
             <div class="stack">
                 <div class="cluster spread"><h1 id="total">{heading}</h1><a class="button to-filters" href="#filters">"Filters"</a></div>
+                {job_pick(&query, &snapshot.shelf)}
                 {when(results.total > 1, || orders(&query))}
                 {chosen(&query, &results.facets)}
                 {lists::packages(results.cards.iter().copied())}
@@ -50,6 +52,27 @@ pub async fn show_search(visit: Visit) -> Result<Response> {
         ..Page::default()
     };
     Ok(page.respond(&visit))
+}
+
+/// The first pick, for a search that names a job.
+fn job_pick(query: &Query, shelf: &Shelf) -> Html {
+    if !query.filter.is_empty() || query.after.is_some() || shelf.named(&query.text).is_some() {
+        return Html::default();
+    }
+    let words = format!(" {} ", query.text.to_lowercase().replace(['-', '_'], " "));
+    let named = UseCase::VARIANTS.iter().find(|job| words.contains(&format!(" {} ", job.label().to_lowercase())));
+    maybe(named.and_then(|&job| Some((job, shelf.ranking(job).best()?))), |(job, best)| {
+        let snippets = shelf.named(&best.name).and_then(|card| Snippets::new(&card.name, card.version.as_deref()));
+        let all = link(&format!("/use-case/{job}"), "All picks");
+        markup! {
+            <div id="pick" class="panel stack tight">
+                <div class="cluster spread"><p class="eyebrow">{format!("First pick for {}", job.label())}</p>{all}</div>
+                {cluster([package_link(&best.name), verdict_badge(best.verdict)])}
+                {note(&best.reason())}
+                {maybe(snippets, |snippets| snippet("the install command", &snippets.pi_install))}
+            </div>
+        }
+    })
 }
 
 fn orders(query: &Query) -> Html {

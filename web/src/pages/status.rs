@@ -134,8 +134,7 @@ fn queue(status: &Status) -> Html {
 
 fn parked(status: &Status) -> Html {
     let rows = status.parked.iter().map(|probe| {
-        let error =
-            maybe(probe.error.as_ref(), |error| markup! { <p class="muted wide">{text::one_line(error, 400)}</p> });
+        let error = maybe(probe.error.as_ref(), |error| wide([note(&text::one_line(error, 400))]));
         [cluster([package_link(&probe.name), muted(&probe.version)]), Html::text(&probe.pi_version), error]
     });
     table("Probes that gave no result", &["Package", "Pi", "Why there is no result"], rows)

@@ -18,7 +18,7 @@ pub async fn show_tool(visit: Visit, Name(name): Name) -> Result<Response> {
     let rows = owners.items.iter().map(|owner| {
         let item = &owner.item;
         [
-            markup! { <div class="stack tight wide">{package_link(item.name)}{note(&text::one_line(&item.summary, 200))}</div> },
+            wide([package_link(item.name), note(&text::one_line(&item.summary, 200))]),
             verdict_badge(item.verdict),
             Html::text(if owner.registers_at_load { "While loading" } else { "Later" }),
             Html::text(&format::or_unknown(item.tokens_added, format::number)),

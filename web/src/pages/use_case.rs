@@ -29,7 +29,7 @@ pub async fn show_use_case(visit: Visit, Name(id): Name) -> Result<Response> {
     let follow = Follow::UseCase(id);
     let actions = [button_link(&format!("/packages?use_case={id}"), "Filter and sort"), follow.control()];
     let others = UseCase::VARIANTS.iter().filter(|&&other| other != id && !shelf.ranking(other).all().is_empty());
-    let others = others.map(|other| markup! { <a class="chip" href=format!("/use-case/{other}")>{other.label()}</a> });
+    let others = others.map(|&other| job_chip(other));
     let all = [comparison(&ranking), window_pager(Link::to(format!("/use-case/{id}")), window, job.total)];
     let body = [
         page_heading(job.label, &lead, actions.into_iter().collect()),
@@ -77,7 +77,7 @@ fn comparison(ranking: &[Ranked]) -> Html {
         let is_probed = item.verdict != Verdict::Pending;
         [
             markup! { <input type="checkbox" name="package" value=item.name aria-label=format!("Compare {}", item.name) /> },
-            markup! { <div class="stack tight wide">{package_link(item.name)}{note(&ranked.reason)}{when(is_probed && !ranked.alternatives.is_empty(), || instead)}</div> },
+            wide([package_link(item.name), note(&ranked.reason), when(is_probed && !ranked.alternatives.is_empty(), || instead)]),
             when(is_probed, || outcome_badge(ranked.outcome)),
             verdict_badge(item.verdict),
             Html::text(&format::or_unknown(is_probed.then_some(ranked.warnings), format::number)),

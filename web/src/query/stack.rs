@@ -1,8 +1,10 @@
 //! Predicting how a set of packages behaves together, from each one's stored report.
 
+use std::collections::HashMap;
+
 use piprobe_shared::{
     PackageSpec, Report,
-    stack::{self, Entry, Member, Source, StackCode, StackFile, StackFinding, StackReport, Standing},
+    stack::{self, Entry, Member, Source, StackCode, StackFile, StackReport, Standing},
 };
 use piprobe_store::browse::Extras;
 use serde_json::{Value, json};
@@ -72,7 +74,7 @@ impl Visit {
         let headline = self.pi_version(pi).await?.unwrap_or_default();
         let shelf = self.app.catalog.shelf();
         let listed: Vec<Entry> = file.packages.into_iter().chain(file.extensions).collect();
-        let (mut members, mut unknown, mut findings) = (Vec::new(), Vec::new(), file.findings);
+        let (mut members, mut unknown, mut explanations) = (Vec::new(), Vec::new(), HashMap::new());
         let mut suggestions = 0..SPELLING_SUGGESTIONS;
         for entry in &listed {
             let mut member = Member::new(entry.clone(), None);
@@ -87,11 +89,7 @@ impl Visit {
                     Err(Absent::NoVersion(_)) => member.standing = Standing::NotFound { meant: None },
                     // It may exist all the same. A pasted name can be private, so the registry is not asked unbidden.
                     Err(absent) => {
-                        let advice = meant().map_or("Check its spelling, or ask for it.".to_owned(), |meant| {
-                            format!("Did you mean {meant}?")
-                        });
-                        let finding = StackFinding::new(StackCode::NotChecked, absent.explain(&spec.name), advice);
-                        findings.push(finding.about([spec.name.as_str()]).seen(entry.place.clone()));
+                        explanations.insert(spec.name.as_str(), (absent.explain(&spec.name), meant()));
                         unknown.extend((absent == Absent::Unknown).then(|| spec.name.to_string()));
                     }
                 }
@@ -99,7 +97,14 @@ impl Visit {
             members.push(member);
         }
         let pinned = members.iter().map(Member::pinned).collect();
-        let mut report = stack::assess(members, findings, &headline, None);
+        let mut report = stack::assess(members, file.findings, &headline, None);
+        for finding in report.findings.iter_mut().filter(|finding| finding.code == StackCode::NotChecked) {
+            if let Some((why, meant)) = finding.packages.first().and_then(|name| explanations.remove(name.as_str())) {
+                finding.message = format!("{why} Its tools and clashes are left out.");
+                finding.advice =
+                    meant.map_or("Check its spelling.".to_owned(), |meant| format!("Did you mean {meant}?"));
+            }
+        }
         let replacements = self.replacements(&shelf, &report).await?;
         stack::suggest_alternatives(&mut report, &replacements.iter().collect::<Vec<_>>());
         Ok(Prediction { report, listed, pinned, unknown })

@@ -10,8 +10,8 @@ use super::{
     words::{Words, compound, is_filler, is_ideograph, stem},
 };
 
-/// Later words of a query are ignored. A match records its words as the bits of a `u32`.
-pub const MAX_WORDS: usize = 24;
+/// Later words of a query are ignored. A match records its words as the bits of a `u16`.
+const MAX_WORDS: usize = 16;
 /// Dictionary entries read per segment for one completion or correction, and the most common that are kept.
 const SCANNED_SPELLINGS: usize = 300;
 const KEPT_COMPLETIONS: usize = 8;
@@ -21,11 +21,12 @@ const RARE: u32 = 2;
 /// Corrections are the dearest part of a query.
 const MAX_CORRECTED_WORDS: usize = 4;
 
+/// One term to look for. The clauses that stand for the same word, or the same pair, follow each other.
 pub struct Clause {
     pub postings: Postings,
     pub weight: f32,
     /// The words of the query that a document with this term has matched.
-    pub covers: u32,
+    pub covers: u16,
 }
 
 #[derive(Default)]
@@ -37,10 +38,15 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(view: &TextView, query: &str) -> tantivy::Result<Self> {
-        let typed: Vec<String> = Words(query).take(4 * MAX_WORDS).collect();
-        let only_filler = typed.iter().all(|word| is_filler(word));
-        let kept: Vec<usize> =
-            (0..typed.len()).filter(|&at| only_filler || !is_filler(&typed[at])).take(MAX_WORDS).collect();
+        let typed: Vec<String> = Words(query).take(8 * MAX_WORDS).collect();
+        // Every verdict is about running in CI, so "web search in CI" asks for web search.
+        let is_setting =
+            |at: usize| typed[at] == "ci" && at > 0 && matches!(typed[at - 1].as_str(), "in" | "for" | "on");
+        let telling = (0..typed.len()).filter(|&at| !is_filler(&typed[at]) && !is_setting(at));
+        let mut kept: Vec<usize> = telling.take(MAX_WORDS).collect();
+        if kept.is_empty() {
+            kept.extend(0..typed.len().min(MAX_WORDS));
+        }
         let mut plan = Self::default();
         let mut corrections_left = MAX_CORRECTED_WORDS;
         for &at in &kept {

@@ -23,6 +23,10 @@ const FIELDS: [(Field, f32, f32); 5] =
     [(NAME, 1.6, 0.5), (DESCRIPTION, 1.6, 0.5), (LABELS, 0.6, 0.4), (TOOLS, 0.8, 0.4), (README, 0.35, 0.6)];
 /// BM25's `k1`: how soon repeating a word stops helping.
 const SATURATION: f32 = 0.9;
+/// A word counts in full in its best field and spelling, and this much in each other.
+const REPETITION: f32 = 0.35;
+/// With fewer matches than this, packages that lack some of the words are shown after them.
+const TOO_FEW: usize = 3;
 /// Of three or more words, a package must have this share, by rarity.
 const ENOUGH_WORDS: f32 = 0.5;
 /// Marks a document that is deleted, or whose package is not listed.
@@ -67,7 +71,19 @@ pub struct TextView {
 #[derive(Clone, Copy, Default)]
 struct Tally {
     score: f32,
-    words: u32,
+    words: u16,
+    /// The word or pair that was counted last, and the best that it scored.
+    last: u16,
+    best: f32,
+}
+
+impl Tally {
+    fn add(&mut self, covers: u16, score: f32) {
+        let best = if self.last == covers { self.best } else { 0.0 };
+        let (higher, lower) = if score > best { (score, best) } else { (best, score) };
+        let score = self.score + higher - best + REPETITION * lower;
+        *self = Self { score, words: self.words | covers, last: covers, best: higher };
+    }
 }
 
 thread_local! {
@@ -115,9 +131,14 @@ impl TextView {
         let typical = known.iter().sum::<f32>() / known.len() as f32;
         let rarities: Vec<f32> = plan.rarity.iter().map(|rarity| rarity.unwrap_or(typical)).collect();
         let whole: f32 = rarities.iter().sum();
-        let share = |words: u32| {
-            rarities.iter().enumerate().map(|(word, rarity)| rarity * (words >> word & 1) as f32).sum::<f32>() / whole
+        // The share of each set of the first eight words, and of the last eight.
+        let shares = |first: usize| {
+            rarities.iter().skip(first).take(8).fold(vec![0.0], |sets: Vec<f32>, rarity| {
+                sets.iter().copied().chain(sets.iter().map(|share| share + rarity / whole)).collect()
+            })
         };
+        let (low, high) = (shares(0), shares(8));
+        let share = |words: u16| low[usize::from(words & 0xff)] + high[usize::from(words >> 8)];
         let tallies = self.tally(&plan)?;
         let with_share = |least: f32| {
             let found = tallies.iter().filter_map(|&(slot, tally)| {
@@ -127,8 +148,8 @@ impl TextView {
             found.collect::<Vec<_>>()
         };
         let found = with_share(if rarities.len() <= 2 { 0.999 } else { ENOUGH_WORDS });
-        // Real words that no package has together still deserve the nearest packages. Gibberish does not.
-        Ok(if found.is_empty() && known.len() == rarities.len() { with_share(0.0) } else { found })
+        // Real words that hardly occur together still deserve the nearest packages. Gibberish does not.
+        Ok(if found.len() < TOO_FEW && known.len() == rarities.len() { with_share(0.0) } else { found })
     }
 
     /// The slot and the tally of each package that has any of the plan's terms.
@@ -146,8 +167,8 @@ impl TextView {
                 while !block.docs().is_empty() {
                     for (&doc, &count) in block.docs().iter().zip(block.freqs()) {
                         let (at, count) = (first + doc as usize, count as f32);
-                        tallies[at].score += weight * count / (count + dilution[lengths.fieldnorm_id(doc) as usize]);
-                        tallies[at].words |= clause.covers;
+                        let score = weight * count / (count + dilution[lengths.fieldnorm_id(doc) as usize]);
+                        tallies[at].add(clause.covers, score);
                         touched[at / 64] |= 1 << (at % 64);
                     }
                     block.advance();

@@ -23,7 +23,7 @@ fn package(card: &Card) -> Html {
         card.measured_tokens().map(|tokens| format!("{} tokens", format::number(tokens))),
         card.published_at.map(format::ago),
     ];
-    let jobs = each(card.jobs().take(JOBS_SHOWN), |job| job_chip(card, job));
+    let jobs = each(card.jobs().take(JOBS_SHOWN), |job| outcome_chip(card, job));
     let is_explained = card.digest.is_some() || card.parked.is_some() || card.state != State::Listed;
     markup! {
         <div class="cluster">{package_link(&card.name)}{muted(card.version())}{withdrawal(card)}{verdict_badge(card.verdict)}</div>
@@ -41,22 +41,22 @@ pub fn withdrawal(card: &Card) -> Html {
     }
 }
 
-fn job_chip(card: &Card, job: UseCase) -> Html {
-    let outcome = card.outcome(job).map(|outcome| {
-        format!(": {}", outcome.label().replacen(char::is_uppercase, &outcome.label()[..1].to_lowercase(), 1))
-    });
-    markup! { <a class="chip" href=format!("/use-case/{job}")>{format!("{}{}", job.label(), outcome.unwrap_or_default())}</a> }
+fn outcome_chip(card: &Card, job: UseCase) -> Html {
+    let label = match card.outcome(job).map(|outcome| outcome.label().split_at(1)) {
+        Some((initial, rest)) => format!("{}: {}{rest}", job.label(), initial.to_lowercase()),
+        None => job.label().to_owned(),
+    };
+    chip(&format!("/use-case/{job}"), &label)
 }
 
-/// A finding about a package or a stack. `about` is its code and phase.
-pub fn finding(severity: Severity, message: &str, advice: &str, about: Html, evidence: Html) -> Html {
+/// A finding about a package or a stack. `evidence` ends with its code.
+pub fn finding(severity: Severity, message: &str, advice: &str, evidence: Html) -> Html {
     markup! {
         {severity_badge(severity)}
         <div class="stack tight">
-            <p class="strong">{message}</p>
+            <p class=(severity != Severity::Note).then_some("strong")>{prose(message)}</p>
             {note(advice)}
             {evidence}
-            <div class="cluster small">{about}</div>
         </div>
     }
 }

@@ -76,6 +76,28 @@ pub fn job_link(job: UseCase) -> Html {
     link(&format!("/use-case/{job}"), job.label())
 }
 
+pub fn chip(href: &str, label: &str) -> Html {
+    markup! { <a class="chip" href=href>{label}</a> }
+}
+
+pub fn job_chip(job: UseCase) -> Html {
+    chip(&format!("/use-case/{job}"), job.label())
+}
+
+pub fn search_chip(words: &str) -> Html {
+    chip(&Link::to("/packages").with("q", words).done(), words)
+}
+
+/// A package's name, or a version, that leads to one version on one Pi.
+pub fn pinned_link(label: &str, name: &str, version: &str, pi: &str) -> Html {
+    markup! { <a class="name" rel="nofollow" href=format::pinned_url(name, version, pi)>{label}</a> }
+}
+
+/// A table cell with a sentence in it, which needs room.
+pub fn wide(content: impl IntoIterator<Item = Html>) -> Html {
+    markup! { <div class="stack tight wide">{Html::from_iter(content)}</div> }
+}
+
 pub fn tool_link(name: &str) -> Html {
     markup! { <a class="code" href=format::tool_url(name)>{text::clip(name, 80)}</a> }
 }
@@ -88,12 +110,20 @@ pub fn muted(text: &str) -> Html {
     when(!text.is_empty(), || markup! { <span class="muted">{text}</span> })
 }
 
+/// Text in which pairs of backticks mark code.
+pub fn prose(text: &str) -> Html {
+    match text.matches('`').count() {
+        ticks if ticks == 0 || ticks % 2 == 1 => Html::text(text),
+        _ => each(text.split('`').enumerate(), |(at, piece)| if at % 2 == 1 { code(piece) } else { Html::text(piece) }),
+    }
+}
+
 pub fn paragraph(text: &str) -> Html {
-    when(!text.is_empty(), || markup! { <p>{text}</p> })
+    when(!text.is_empty(), || markup! { <p>{prose(text)}</p> })
 }
 
 pub fn note(text: &str) -> Html {
-    when(!text.is_empty(), || markup! { <p class="muted">{text}</p> })
+    when(!text.is_empty(), || markup! { <p class="muted">{prose(text)}</p> })
 }
 
 pub fn heading(text: &str) -> Html {

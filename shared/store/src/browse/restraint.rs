@@ -21,7 +21,7 @@ impl Restraint {
             Self::NoNetworkAtLoad => "No network at load",
             Self::NoNetwork => "No network at all",
             Self::LeavesSettingsAlone => "Leaves settings alone",
-            Self::LeavesRepositoryAlone => "Leaves the repository alone",
+            Self::LeavesRepositoryAlone => "Leaves the repo alone",
             Self::NoInstallScripts => "No install scripts",
             Self::ReadsNoSecrets => "Reads no secrets",
             Self::LeavesNoProcess => "Leaves no process",

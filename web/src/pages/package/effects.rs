@@ -95,7 +95,7 @@ fn requests(host: &HostEffect) -> Html {
     let requests = text::list(host.requests.iter().map(|request| text::one_line(request, 120)), 4);
     let ports = text::list(host.ports.iter().map(|port| format!("port {port}")), 4);
     let carried = when(!host.carried.is_empty(), || {
-        cluster([badge("warn", &format!("Carried {}", text::list(&host.carried, 4)))])
+        cluster([badge("info", &format!("Carried {}", text::list(&host.carried, 4)))])
     });
     [note(if requests.is_empty() { &ports } else { &requests }), carried].into_iter().collect()
 }

@@ -30,17 +30,18 @@ pub fn findings(report: &Report, extent: &Extent) -> Html {
         return note("The probe observed nothing to warn about.");
     }
     let findings = report.findings.iter().take(extent.most(FINDINGS)).map(|finding| {
-        let code =
+        let meaning =
             markup! { <a class="code" href=format!("/verdicts#{}", finding.code)>{finding.code.to_string()}</a> };
-        let evidence = when(!finding.evidence.is_empty(), || {
-            disclosure(Html::text("Evidence"), preformatted(&extent.clip(&finding.evidence.join("\n"), EVIDENCE_CHARS)))
-        });
-        let about = [code, muted(phase_label(finding.phase))].into_iter().collect();
+        let evidence = [
+            preformatted(&extent.clip(&finding.evidence.join("\n"), EVIDENCE_CHARS)),
+            cluster([meaning, muted(finding.code.meaning())]),
+        ];
+        let summary = format!("Evidence, seen {}", phase_label(finding.phase).to_lowercase());
+        let evidence = disclosure(Html::text(&summary), evidence.into_iter().collect());
         lists::finding(
             finding.severity,
             &extent.clip(&finding.message, 600),
             &extent.clip(&finding.advice, 600),
-            about,
             evidence,
         )
     });

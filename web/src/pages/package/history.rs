@@ -28,11 +28,17 @@ pub fn versions(pinned: &Pinned, detail: &Detail, extent: &Extent) -> Html {
         .enumerate()
         .filter(|(at, release)| *at < extent.most(VERSIONS) || (probed(release) && older_probed.next().is_some()));
     let rows = shown.map(|(at, release)| {
-        let page = markup! { <a class="name" rel="nofollow" href=format::pinned_url(name, release.version, pi)>{release.version}</a> };
-        let standing = [when(release.removed, || badge("bad", "Removed")), when(release.deprecated.is_some(), || badge("warn", "Deprecated"))];
+        let page = pinned_link(release.version, name, release.version, pi);
+        let standing = [
+            when(release.removed, || badge("bad", "Removed")),
+            when(release.deprecated.is_some(), || badge("warn", "Deprecated")),
+        ];
         let before = probed(&release).then(|| all[at + 1..].iter().find(probed)).flatten();
         let changes = maybe(before, |before| {
-            let href = Link::to(format!("/diff/{name}")).with("from", before.version).with("to", release.version).with("pi", pi);
+            let href = Link::to(format!("/diff/{name}"))
+                .with("from", before.version)
+                .with("to", release.version)
+                .with("pi", pi);
             link(&href.done(), &format!("Since {}", before.version))
         });
         let verdict = release.verdicts.get(pi).map_or_else(|| muted("Not probed"), |&verdict| verdict_badge(verdict));
@@ -78,8 +84,7 @@ pub async fn show_diff(visit: Visit, name: Name) -> Result<Response> {
     let lead = format!("What changed in its behaviour, on Pi {pi}.");
     let is_waiting = [&diff.from, &diff.to].iter().any(|side| side.probe == ProbeState::Queued);
     let sides = each([from, to], |card| {
-        let page =
-            markup! { <a class="name" href=format::pinned_url(&card.name, card.version(), pi)>{card.version()}</a> };
+        let page = pinned_link(card.version(), &card.name, card.version(), pi);
         let tokens = maybe(card.measured_tokens(), |tokens| {
             note(&format!(
                 "{}, {} tokens per request.",

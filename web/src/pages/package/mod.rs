@@ -70,15 +70,15 @@ pub async fn show_package(visit: Visit, name: Name) -> Result<Response> {
     let sections = [
         ("findings", "Findings", probed(&|report| evidence::findings(report, &extent))),
         ("jobs", "Jobs", probed(&evidence::jobs)),
-        ("alternatives", "Better alternatives", offer::alternatives(&pinned, &detail)),
+        ("alternatives", "Alternatives", offer::alternatives(&pinned, &detail)),
         ("tools", "Tools", probed(&|report| offer::tools(report, &extent))),
-        ("contents", "Commands and contents", probed(&|report| offer::contents(report, &extent))),
+        ("contents", "Contents", probed(&|report| offer::contents(report, &extent))),
         ("clashes", "Clashes", offer::clashes(&pinned, &detail)),
         ("effects", "Side effects", probed(&|report| effects::effects(report, &extent))),
-        ("terminal", "In the terminal", probed(&|report| maybe(report.screen.as_ref(), chart::screen))),
-        ("runs", "Transcript and logs", probed(&|report| evidence::runs(report, &extent))),
+        ("terminal", "Terminal", probed(&|report| maybe(report.screen.as_ref(), chart::screen))),
+        ("runs", "Transcript", probed(&|report| evidence::runs(report, &extent))),
         ("versions", "Versions", history::versions(&pinned, &detail, &extent)),
-        ("probe", "How it was probed", probed(&evidence::method)),
+        ("probe", "Probe", probed(&evidence::method)),
         ("readme", "README", readme(&visit, &pinned, here, with_images).await?),
     ];
     let contents =
@@ -170,7 +170,7 @@ fn verdict(pinned: &Pinned, report: Option<&Report>) -> Html {
     markup! {
         <div id="verdict" class=format!("verdict {}", tone(card.verdict))>
             {cluster([verdict_badge(card.verdict), when(report.is_some_and(|report| report.probe.flaky), || badge("warn", "Two runs disagreed"))])}
-            <p class="lead">{text::clip(&card.summary(), 1000)}</p>
+            <p class="lead">{prose(&text::clip(&card.summary(), 1000))}</p>
             {footing}
         </div>
     }

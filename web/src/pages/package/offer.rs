@@ -152,7 +152,7 @@ pub fn clashes(pinned: &Pinned, detail: &Detail) -> Html {
 
 pub fn alternatives(pinned: &Pinned, detail: &Detail) -> Html {
     let rows = detail.alternatives.iter().map(|other| {
-        let job = markup! { <a class="chip" href=format!("/use-case/{}", other.use_case)>{other.use_case.label()}</a> };
+        let job = job_chip(other.use_case);
         [cluster([package_link(other.name), verdict_badge(other.verdict), job]), note(&other.reason)]
             .into_iter()
             .collect()

@@ -96,10 +96,8 @@ fn about(pinned: &Pinned, detail: &Detail) -> Html {
         ("Repository", address(detail.repository)),
         ("Homepage", address(homepage)),
     ];
-    let keywords = detail.keywords.iter().take(12).map(|keyword| {
-        let href = crate::http::Link::to("/packages").with("q", &text::clip(keyword, 60)).done();
-        when(!keyword.trim().is_empty(), || markup! { <a class="chip" href=href>{text::one_line(keyword, 40)}</a> })
-    });
+    let keywords = detail.keywords.iter().map(|keyword| text::one_line(keyword, 40)).filter(|words| !words.is_empty());
+    let keywords = keywords.take(12).map(|words| search_chip(&words));
     [facts("facts", pairs), cluster(keywords)].into_iter().collect()
 }
 
