@@ -42,7 +42,7 @@ async fn get_dump(visit: Visit) -> Result<Response> {
 
 /// The lines after the package with this id, and the id of the last of them.
 async fn chunk(app: &App, after: i64) -> anyhow::Result<Option<(Vec<u8>, i64)>> {
-    let _turn = app.limits.dump_readers.acquire().await?;
+    let _turn = app.limits.bulk_readers.acquire().await?;
     let page = app.store.dump_page(after, PACKAGES_PER_CHUNK).await?;
     let Some(&(last, _)) = page.last() else { return Ok(None) };
     tokio::task::spawn_blocking(move || {

@@ -18,8 +18,8 @@ const ASKS_AT_ONCE: NonZeroU32 = NonZeroU32::new(30).unwrap();
 const ASKS_PER_HOUR: NonZeroU32 = NonZeroU32::new(120).unwrap();
 /// Each dump reads every report.
 const DUMPS_PER_HOUR: NonZeroU32 = NonZeroU32::new(12).unwrap();
-/// Dumps that may read the database at the same moment, which leaves connections and cores for pages.
-const DUMP_READERS: usize = 1;
+/// Requests that may be reading hundreds of reports at one moment, which leaves memory and a core for pages.
+const BULK_READERS: usize = 1;
 /// Clients whose allowance is full again are forgotten after this many checks.
 const CHECKS_PER_SWEEP: usize = 10_000;
 
@@ -53,7 +53,7 @@ pub struct Limits {
     /// Counts this machine too, since behind a proxy that names no client everyone looks local.
     pub asks: Limiter,
     dumps: Limiter,
-    pub dump_readers: Semaphore,
+    pub bulk_readers: Semaphore,
 }
 
 impl Limits {
@@ -62,7 +62,7 @@ impl Limits {
             requests: NonZeroU32::new(settings.rate_limit).map(|n| Limiter::new(Quota::per_minute(n), "requests")),
             asks: Limiter::new(Quota::per_hour(ASKS_PER_HOUR).allow_burst(ASKS_AT_ONCE), "requests for probes"),
             dumps: Limiter::new(Quota::per_hour(DUMPS_PER_HOUR), "dumps"),
-            dump_readers: Semaphore::new(DUMP_READERS),
+            bulk_readers: Semaphore::new(BULK_READERS),
         }
     }
 

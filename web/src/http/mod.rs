@@ -136,7 +136,6 @@ fn preflight(path: &str) -> Response {
     let methods = if is_read(&Method::POST, path) { "GET, HEAD, POST" } else { "GET, HEAD" };
     let headers = [
         (header::ACCESS_CONTROL_ALLOW_METHODS, methods),
-        // A JSON body needs this header allowed, so leaving it out keeps other sites from writing.
         (
             header::ACCESS_CONTROL_ALLOW_HEADERS,
             if methods.ends_with("POST") { "content-type" } else { "if-none-match" },

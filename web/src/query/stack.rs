@@ -18,6 +18,8 @@ use crate::{
 /// Picks tried as a replacement for each package in a clash, and for the whole stack.
 const REPLACEMENTS_EACH: usize = 5;
 const REPLACEMENTS: usize = 30;
+/// A longer stack waits its turn.
+const BULK_ENTRIES: usize = 30;
 /// Each suggestion compares a name with every other in the catalog.
 const SPELLING_SUGGESTIONS: usize = 10;
 
@@ -75,6 +77,7 @@ impl Visit {
         let shelf = self.app.catalog.shelf();
         let listed: Vec<Entry> = file.packages.into_iter().chain(file.extensions).collect();
         let (mut members, mut unknown, mut explanations) = (Vec::new(), Vec::new(), HashMap::new());
+        let _turn = if listed.len() > BULK_ENTRIES { self.app.limits.bulk_readers.acquire().await.ok() } else { None };
         let mut suggestions = 0..SPELLING_SUGGESTIONS;
         for entry in &listed {
             let mut member = Member::new(entry.clone(), None);
