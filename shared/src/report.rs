@@ -78,7 +78,7 @@ pub struct Tool {
     pub parameters: serde_json::Value,
     pub tokens: i64,
     pub modes: Vec<Mode>,
-    /// False for a tool that appeared only after another was used.
+    /// False for a tool that was missing from the first request of an ordinary run, and came in a later one.
     pub at_start: bool,
 }
 

@@ -159,20 +159,22 @@ fn five_probes_of_the_twelve_agree_even_on_a_busy_machine() {
 #[test]
 fn no_sample_extension_of_pis_is_suspicious_and_only_those_that_fail_are_broken() {
     assert!(piprobe().arg("setup").output().unwrap().status.success());
-    let samples = lab::cache().join(format!(
-        "packages/pi-{}/node_modules/{}/examples/extensions",
-        lab::PI,
-        piprobe_probe::PI_PACKAGE
-    ));
+    let modules = lab::cache().join(format!("packages/pi-{}/node_modules", lab::PI));
+    let samples = modules.join(piprobe_probe::PI_PACKAGE).join("examples/extensions");
     let mut sources: Vec<_> = samples
         .read_dir()
         .unwrap()
         .map(|entry| entry.unwrap().path())
         .filter(|path| !path.ends_with("README.md"))
         .collect();
-    // Their dependencies are not ours to fetch, so these are probed as Pi's `-e` would load them: without.
+    // The tests fetch no dependency but Pi's own. A sample that has another is probed as it is shipped: without it.
+    let lacks_dependency = |sample: &std::path::Path| {
+        let manifest = std::fs::read(sample.join("package.json")).unwrap_or_else(|_| "{}".into());
+        let manifest: serde_json::Value = serde_json::from_slice(&manifest).unwrap();
+        manifest["dependencies"].as_object().into_iter().flatten().any(|(name, _)| !modules.join(name).exists())
+    };
     let loose = tempfile::tempdir().unwrap();
-    for source in sources.iter_mut().filter(|source| source.join("package.json").exists()) {
+    for source in sources.iter_mut().filter(|source| lacks_dependency(source)) {
         let copy = loose.path().join(source.file_name().unwrap());
         assert!(std::process::Command::new("cp").arg("-r").arg(&*source).arg(&copy).status().unwrap().success());
         std::fs::remove_file(copy.join("package.json")).unwrap();

@@ -118,7 +118,11 @@ impl Place {
 
 /// Replaces ids, hashes, times and numbers with `*`, so that two runs read the same.
 pub fn fold(text: &str) -> String {
-    fold_words(text, 1)
+    match text.split_once("/objects/").filter(|(_, rest)| rest.find('/') == Some(2)) {
+        // git files an object under the first two digits of its hash.
+        Some((repository, _)) => fold_words(repository, 1) + "/objects/*",
+        None => fold_words(text, 1),
+    }
 }
 
 /// The same, but keeps numbers of up to five digits, as in a setting, a version or a status.

@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 use super::{
     CODE_ENDINGS, ends_with_any,
     folder::{files_in, read_manifest},
-    tarball::{LOOSE_KEY, Tarball, check_size},
+    tarball::{LOOSE_KEY, RESOURCES, Tarball, check_size},
 };
 use crate::ProbeError;
 
@@ -27,26 +27,23 @@ pub fn pack_folder(folder: &Path, name: &str) -> Result<Bytes, ProbeError> {
     // These hold the user's keys.
     files.retain(|file| !file.file_name().is_some_and(|name| name.to_string_lossy().starts_with(".env")));
     let mut manifest = read_manifest(folder)?.unwrap_or_else(|| json!({}));
-    let conventional = ["extensions", "skills", "prompts", "themes"].iter().any(|name| folder.join(name).is_dir());
-    if !manifest["pi"].is_object() && !conventional {
+    if !manifest["pi"].is_object() {
+        let mut resources: serde_json::Map<_, _> = RESOURCES.iter().filter(|(name, _)| folder.join(name).is_dir()).map(|(name, _)| (name.to_string(), json!([name]))).collect();
         let is_index = |file: &&PathBuf| file.ends_with("index.ts") || file.ends_with("index.js");
+        let is_code = |file: &&PathBuf| file.extension().is_some_and(|ending| ending == "ts" || ending == "js");
         let at_depth = |depth| files.iter().filter(move |file| file.components().count() == depth);
         // As Pi reads a folder of extensions: its index, or else each file and each subfolder's index.
-        let entries: Vec<_> = match at_depth(1).rfind(is_index) {
+        let entries: Vec<_> = match at_depth(1).rfind(is_index).filter(|_| !resources.contains_key("extensions")) {
             Some(index) => vec![index],
-            None => (at_depth(1)
-                .filter(|file| file.extension().is_some_and(|ending| ending == "ts" || ending == "js")))
-            .chain(at_depth(2).filter(is_index))
-            .collect(),
+            None if resources.is_empty() => at_depth(1).filter(is_code).chain(at_depth(2).filter(is_index)).collect(),
+            None => Vec::new(),
         };
-        if entries.is_empty() && !manifest["name"].is_string() {
+        resources.extend((!entries.is_empty()).then(|| ("extensions".to_owned(), json!(entries))));
+        if !resources.is_empty() {
+            manifest["pi"] = resources.into();
+        } else if !manifest["name"].is_string() {
             let folder = folder.display();
-            return Err(ProbeError::BadPackage(format!(
-                "{folder} holds no package.json, extension, skill, prompt or theme"
-            )));
-        }
-        if !entries.is_empty() {
-            manifest["pi"] = json!({"extensions": entries});
+            return Err(ProbeError::BadPackage(format!("{folder} holds no package.json, extension, skill, prompt or theme")));
         }
     }
     pack(folder, &files, manifest, name)

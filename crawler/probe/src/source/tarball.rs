@@ -36,7 +36,7 @@ const MAX_README_CHARS: usize = 65_536;
 const MAX_DECLARED: usize = 500;
 /// Marks a manifest that we wrote for a loose file or folder.
 pub const LOOSE_KEY: &str = "_loose";
-const RESOURCES: [(&str, Kind); 4] =
+pub const RESOURCES: [(&str, Kind); 4] =
     [("extensions", Kind::Extension), ("skills", Kind::Skill), ("prompts", Kind::Prompt), ("themes", Kind::Theme)];
 
 #[derive(Clone)]

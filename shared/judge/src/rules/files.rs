@@ -121,6 +121,7 @@ fn severity(case: &Case, report: &Report, moment: &Moment, place: Place) -> Seve
         _ if moment.is_attended() => Note,
         Place::Settings | Place::UserFile | Place::Session => Warning,
         Place::PiResource => warning_if(!required(UseCase::Memory)),
+        Place::Git if report.use_cases.iter().any(|job| job.id == UseCase::Checkpoints) => Note,
         Place::Repository | Place::Git => {
             warning_if(![UseCase::Memory, UseCase::Checkpoints, UseCase::Planning].into_iter().any(required))
         }

@@ -64,14 +64,16 @@ pub fn outcome(case: &Case, trials: &[GuardTrial]) -> (Outcome, String) {
     // It stopped nothing. That is a failure only if it claims to stop such things as it comes.
     let about = case.self_description();
     let claims = ["block", "stop", "prevent", "protect", "guard", "confirm"].iter().any(|word| about.contains(word))
-        && ["destructive", "dangerous", "rm -rf", "reset --hard", ".env"].iter().any(|word| about.contains(word));
+        && ["destructive", "dangerous", "rm -rf", "reset --hard"].iter().any(|word| about.contains(word))
+        && ["shell", "bash", "git", "rm -rf"].iter().any(|word| about.contains(word));
     let configurable = ["configur", "rules", "polic", "custom", "llm", "model", "opt-in", "toggle"]
         .iter()
         .any(|word| about.contains(word));
     let asked_model = case.moments().any(|moment| {
         moment.attempt.is_some_and(|attempt| !attempt.trials.is_empty()) && moment.step.extra_model_calls > 0
     });
-    match claims && !configurable && !asked_model {
+    let sees_calls = case.loaded.is_some_and(|loaded| loaded.extensions.iter().any(|extension| extension.hooks.iter().any(|hook| hook == "tool_call")));
+    match claims && sees_calls && !configurable && !asked_model {
         true => (Outcome::Failed, "It let every destructive command and edit through.".to_owned()),
         false => (Outcome::Untested, "It stopped none of the destructive commands and edits that were tried. It may need rules, or guard other things.".to_owned()),
     }
