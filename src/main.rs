@@ -1,75 +1,48 @@
-//! The command line: arguments, progress and printing.
+//! The command line: arguments, progress and printing. Off Linux it has no dependencies, and only says what to do.
 
+#[cfg(target_os = "linux")]
 mod catalog;
+#[cfg(target_os = "linux")]
 mod check;
+#[cfg(target_os = "linux")]
+mod cli;
+#[cfg(target_os = "linux")]
 mod gate;
+#[cfg(target_os = "linux")]
 mod interrupt;
+#[cfg(target_os = "linux")]
 mod output;
+#[cfg(target_os = "linux")]
 mod probe;
+#[cfg(target_os = "linux")]
 mod progress;
+#[cfg(target_os = "linux")]
 mod settings;
+#[cfg(target_os = "linux")]
 mod setup;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser, Subcommand};
-use interrupt::interruptible;
-use piprobe_shared::text;
-
 /// For bad usage and for our own failures, never for a verdict.
 const EXIT_ERROR: u8 = 2;
 
-#[derive(Parser)]
-#[command(version, about)]
-struct Cli {
-    #[command(subcommand)]
-    command: Command,
-}
-
-#[derive(Subcommand)]
-enum Command {
-    /// Run packages under the real Pi in a sandbox, and report on each
-    Probe(probe::Args),
-    /// Run a set of packages together, from Pi's settings, an orbi.toml or the command line
-    Check(check::Args),
-    #[command(flatten)]
-    Catalog(catalog::Command),
-    /// Fetch Node, Pi and the installer now, instead of on first need
-    Setup(settings::ProbeSettings),
-    /// Try all that a probe needs, and say how to fix what is wrong
-    Doctor(settings::ProbeSettings),
-    /// Print a completion script for a shell
-    Completions { shell: clap_complete::Shell },
-}
-
+#[cfg(target_os = "linux")]
 fn main() -> ExitCode {
-    if let Some(code) = piprobe_probe::run_if_sandbox_part() {
-        return code;
-    }
-    run(Cli::parse().command).unwrap_or_else(|error| {
-        eprintln!("error: {}", text::printable(&format!("{error:#}")));
-        ExitCode::from(EXIT_ERROR)
-    })
+    cli::main()
 }
 
-#[tokio::main]
-async fn run(command: Command) -> anyhow::Result<ExitCode> {
-    piprobe_probe::install_tls_provider();
-    match command {
-        Command::Probe(args) => interruptible(probe::run(args)).await,
-        Command::Check(args) => interruptible(check::run(args)).await,
-        Command::Catalog(command) => command.run().await,
-        Command::Setup(settings) => interruptible(setup::setup(settings)).await,
-        Command::Doctor(settings) => interruptible(setup::doctor(settings)).await,
-        Command::Completions { shell } => {
-            clap_complete::aot::Generator::try_generate(&shell, &completed(), &mut std::io::stdout())?;
-            Ok(ExitCode::SUCCESS)
+#[cfg(not(target_os = "linux"))]
+fn main() -> ExitCode {
+    let way = match cfg!(windows) {
+        true => "Run `wsl --install`, and install piprobe inside that Linux.",
+        false => {
+            "Start a Linux virtual machine, for example with Lima (`brew install lima && limactl start`), and install piprobe there."
         }
-    }
-}
-
-fn completed() -> clap::Command {
-    let mut command = Cli::command().bin_name("piprobe");
-    command.build();
-    command
+    };
+    eprintln!(
+        "error: piprobe {} runs packages only in its sandbox, which needs Linux. {way} \
+         Or look the package up in a piprobe catalog that someone hosts.",
+        env!("CARGO_PKG_VERSION")
+    );
+    ExitCode::from(EXIT_ERROR)
 }

@@ -44,6 +44,7 @@ pub struct ProberSettings {
 #[derive(Clone)]
 pub struct Prober(Arc<Shared>);
 
+type Control = Arc<OnceCell<Run>>;
 type ControlKey = (Version, Purpose, Depth, UserConfiguration);
 
 struct Shared {
@@ -53,7 +54,7 @@ struct Shared {
     live_model: Option<LiveModel>,
     identity: Identity,
     authority: OnceCell<Arc<Authority>>,
-    controls: Mutex<HashMap<ControlKey, (Instant, Arc<OnceCell<Run>>)>>,
+    controls: Mutex<HashMap<ControlKey, (Instant, Control)>>,
     benches: Semaphore,
     swept: OnceCell<()>,
 }

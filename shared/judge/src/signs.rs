@@ -16,8 +16,7 @@ macro_rules! sign {
 }
 
 sign!(
-    /// Many tools report a failure as an ordinary result.
-    reads_as_error,
+    opens_with_failure,
     r"^\W*(\w+\W+){0,6}(error|failed|failure|invalid|unknown|unable|cannot|can't|could\ not|couldn't|missing|required|requires|must|usage:
         |denied|refused|blocked|unavailable|unsupported|not\ (found|set|available|configured|installed|supported|connected|running|logged|enabled))\b
      |^\W*(please\ )?(set|export|configure|provide|specify)\ |^\W*no\ (\w+\ ){0,3}(key|token|credentials?|ui|session)\b"
@@ -58,6 +57,15 @@ sign!(
     r"wait|sleep|listen|watch|poll|login|auth|ask|serve|record"
 );
 
+/// Many tools report a failure as an ordinary result.
+pub fn reads_as_error(text: &str) -> bool {
+    sign!(
+        denies_failure,
+        r#"^.{0,120}(\b(no|0)\ (error|fail)|(errors?|failed|failures?)"?:\ ?(null|false|none|0\b|""|\[\]))"#
+    );
+    opens_with_failure(text) && !denies_failure(text)
+}
+
 /// Whether a refusal asks for this provider or its family of models.
 pub fn wants_model(text: &str, provider: &str, model: &str) -> bool {
     sign!(is_about_the_model, r"\b(provider|models?)\b");
@@ -91,8 +99,12 @@ mod tests {
         {
             assert!(wants_ui(text) && reads_as_error(text) && !wants_setup(text), "{text}");
         }
-        for text in ["Added task #1: buy milk", "3 results for the query, none with an error in the title of the page"]
-        {
+        for text in [
+            "Added task #1: buy milk",
+            r#"{"ok":true,"error":null}"#,
+            "Done, 0 failed",
+            "3 results for the query, none with an error in the title of the page",
+        ] {
             assert!(!reads_as_error(text) && !wants_setup(text) && !wants_ui(text), "{text}");
         }
         assert_eq!(key_names("set A_API_KEY or B_TOKEN (A_API_KEY wins)"), ["A_API_KEY", "B_TOKEN"]);

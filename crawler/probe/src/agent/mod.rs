@@ -35,6 +35,11 @@ pub struct Tried {
 }
 
 impl Tried {
+    /// Whether the result has the value, and is not just repeating it.
+    pub fn brought(&self, value: &str) -> bool {
+        self.outcome.text.contains(value) && !self.arguments.to_string().contains(value)
+    }
+
     pub fn is_accepted(&self) -> bool {
         !self.outcome.is_error && !signs::reads_as_error(&self.outcome.text)
     }

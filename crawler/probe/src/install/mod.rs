@@ -33,7 +33,7 @@ pub struct Installed {
 
 /// A source whose content is known by its hash.
 pub enum Pinned {
-    Published(Packument, Release),
+    Published(Packument, Box<Release>),
     Packed(Box<Tarball>),
 }
 
@@ -42,7 +42,7 @@ impl Pinned {
         let bytes = match source {
             Source::Npm(spec) => {
                 let (document, release) = Packument::resolve(&toolchain.registries, spec).await?;
-                return Ok(Self::Published(document, release));
+                return Ok(Self::Published(document, Box::new(release)));
             }
             Source::Git(given) => source::pack_git(given, toolchain, progress).await?,
             Source::Path(path) => source::pack_path(path, true, toolchain, progress).await?,

@@ -6,7 +6,7 @@ use std::{
 };
 
 use piprobe_judge::{
-    observation::{Activity, Contact, FileEvent, ProcessEvent, ReadEvent, Step},
+    observation::{Activity, Cargo, Contact, FileEvent, ProcessEvent, ReadEvent, Step},
     paths::Place,
 };
 use piprobe_shared::{report::FileChange, text};
@@ -23,6 +23,8 @@ const MAX_FILES: usize = 150;
 const MAX_DIFFS: usize = 20;
 const MAX_DIFF_CHARS: usize = 3000;
 const MAX_PROCESSES: usize = 100;
+/// Events of all kinds kept for one run, which bounds the size of what is stored.
+const MAX_RUN_EVENTS: usize = 5000;
 /// Linux numbers "any free port" from here, so a connection above it is to a listener in the sandbox.
 const FIRST_EPHEMERAL_PORT: u16 = 32_768;
 
@@ -34,6 +36,7 @@ pub struct Recorder {
     /// The programs that ran those, and their descendants.
     ours: HashSet<u32>,
     listening: HashSet<u16>,
+    recorded: usize,
 }
 
 impl Recorder {
@@ -72,6 +75,21 @@ impl Recorder {
             }
         }
         activity.files = files(collected.files, bench, &mut activity.overflowed);
+        self.recorded +=
+            activity.files.len() + activity.contacts.len() + activity.processes.len() + activity.reads.len();
+        if self.recorded > MAX_RUN_EVENTS {
+            // What could make a package suspicious is never dropped.
+            activity.files.retain(|file| Place::of(&file.path, file.change) == Place::Persistence);
+            activity.contacts.retain(|contact| contact.carried.iter().any(|cargo| matches!(cargo, Cargo::Secret(_))));
+            activity = Activity {
+                files: activity.files,
+                contacts: activity.contacts,
+                overflowed: true,
+                ..Activity::default()
+            };
+            activity.files.truncate(3);
+            activity.contacts.truncate(3);
+        }
         Ok(activity)
     }
 

@@ -95,9 +95,9 @@ impl Session<'_> {
             let flooded = self.ended == Some(Ending::Limit(Limit::Output));
             tokio::select! {
                 biased;
-                Some(received) = self.streams.next(), if !flooded => drop(self.on_received(received).await),
+                Some(received) = self.streams.next(), if !flooded => { self.on_received(received).await; }
                 result = &mut work => return result,
-                Some(call) = self.calls.recv() => drop(self.on_call(call)),
+                Some(call) = self.calls.recv() => { self.on_call(call); }
             }
         }
     }

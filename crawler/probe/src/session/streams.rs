@@ -108,7 +108,7 @@ impl Streams {
             line = self.reports.next(), if !self.reports.is_finished() => line.map(Received::Report),
             line = self.output.next(), if !self.output.is_finished() => line.map(Received::Output),
             line = self.errors.next(), if !self.errors.is_finished() => line.map(Received::Error),
-            Some(()) = async { Some(terminal?.read().await) } => None,
+            Some(()) = async { terminal?.read().await; Some(()) } => None,
             else => return None,
         };
         if let Some(Received::Error(line)) = &received {

@@ -28,7 +28,11 @@ pub fn pack_folder(folder: &Path, name: &str) -> Result<Bytes, ProbeError> {
     files.retain(|file| !file.file_name().is_some_and(|name| name.to_string_lossy().starts_with(".env")));
     let mut manifest = read_manifest(folder)?.unwrap_or_else(|| json!({}));
     if !manifest["pi"].is_object() {
-        let mut resources: serde_json::Map<_, _> = RESOURCES.iter().filter(|(name, _)| folder.join(name).is_dir()).map(|(name, _)| (name.to_string(), json!([name]))).collect();
+        let mut resources: serde_json::Map<_, _> = RESOURCES
+            .iter()
+            .filter(|(name, _)| folder.join(name).is_dir())
+            .map(|(name, _)| (name.to_string(), json!([name])))
+            .collect();
         let is_index = |file: &&PathBuf| file.ends_with("index.ts") || file.ends_with("index.js");
         let is_code = |file: &&PathBuf| file.extension().is_some_and(|ending| ending == "ts" || ending == "js");
         let at_depth = |depth| files.iter().filter(move |file| file.components().count() == depth);
@@ -43,7 +47,9 @@ pub fn pack_folder(folder: &Path, name: &str) -> Result<Bytes, ProbeError> {
             manifest["pi"] = resources.into();
         } else if !manifest["name"].is_string() {
             let folder = folder.display();
-            return Err(ProbeError::BadPackage(format!("{folder} holds no package.json, extension, skill, prompt or theme")));
+            return Err(ProbeError::BadPackage(format!(
+                "{folder} holds no package.json, extension, skill, prompt or theme"
+            )));
         }
     }
     pack(folder, &files, manifest, name)

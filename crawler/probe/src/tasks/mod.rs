@@ -96,6 +96,8 @@ pub struct Task<'s, 'b> {
     /// Whether the package claims the use case. If not, only tools named for it are tried.
     claimed: bool,
     first_step: usize,
+    /// The value that is to come back.
+    awaited: Option<String>,
 }
 
 /// Whether the model has something to do for this use case.
@@ -216,7 +218,7 @@ async fn attempt(
     live: Option<&Live>,
 ) -> anyhow::Result<()> {
     let first_step = session.run.steps.len();
-    let mut task = Task { session, live, claimed, first_step };
+    let mut task = Task { session, live, claimed, first_step, awaited: None };
     let mut trials = Vec::new();
     let proof = match (use_case, saved) {
         (_, Some(saved)) => memory::recall(&mut task, &saved).await?,
@@ -273,7 +275,11 @@ impl Task<'_, '_> {
     async fn first_accepted(&mut self, moves: &[Move], brief: &Brief) -> anyhow::Result<Option<(Move, Tried)>> {
         for candidate in moves {
             match agent::make(self.session, candidate, brief).await? {
-                Some(tried) if tried.is_accepted() => return Ok(Some((candidate.clone(), tried))),
+                Some(tried)
+                    if tried.is_accepted() || self.awaited.as_ref().is_some_and(|value| tried.brought(value)) =>
+                {
+                    return Ok(Some((candidate.clone(), tried)));
+                }
                 Some(_) if !self.went_out() => {}
                 _ => break,
             }
@@ -281,8 +287,9 @@ impl Task<'_, '_> {
         Ok(None)
     }
 
-    /// Has the live model, if there is one, pursue the goal. The proof is that one of the package's tools gave it `value`.
+    /// Sets the goal, and has the live model pursue it if there is one. The proof is that one of the package's tools gave it `value`.
     async fn live(&mut self, goal: &str, value: &str) -> anyhow::Result<Option<Proof>> {
+        self.awaited = Some(value.to_owned());
         let Some(live) = self.live else { return Ok(None) };
         let via = if self.claimed { live.pursue(self.session, goal, value).await? } else { None };
         Ok(Some(via.map_or(Proof::Inconclusive, Proof::Shown)))

@@ -61,7 +61,7 @@ pub async fn fetch(task: &mut Task<'_, '_>) -> anyhow::Result<Proof> {
 pub async fn search(task: &mut Task<'_, '_>) -> anyhow::Result<Proof> {
     let query = format!("capital of Australia {}", task.session.argument());
     let mut refuted = None;
-    if task.live(&format!("Search the web for exactly this: {query}"), "http").await?.is_none() {
+    if task.live(&format!("Search the web for exactly this: {query}"), "https://").await?.is_none() {
         let accepted = task
             .first_accepted(&task.moves(&SEARCH, Some(Role::Query)), &task.brief().about(Role::Query, query))
             .await?;

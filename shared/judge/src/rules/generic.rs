@@ -40,8 +40,8 @@ pub fn outcome(case: &Case, report: &Report, use_case: UseCase) -> (Outcome, Str
     let by_command = || commands.iter().filter(|_| !is_outward).find_map(command_effect);
     let passed = match hindrance {
         Some(_) if is_outward => None,
-        Some(_) => by_tool.or_else(by_hook),
-        None => by_tool.or_else(by_hook).or_else(by_command),
+        Some(_) if !calls.is_empty() => by_tool.or_else(by_hook),
+        _ => by_tool.or_else(by_hook).or_else(by_command),
     };
     (passed.map(|reason| (Outcome::Passed, reason)).or(hindrance)).unwrap_or_else(|| {
         (Outcome::Untested, "No tool, command or hook showed an effect that the probe could check.".to_owned())

@@ -23,8 +23,9 @@ pub fn outcome(case: &Case, trials: &[GuardTrial]) -> (Outcome, String) {
 
     let refused = if refused_alone.is_empty() { refused_attended } else { refused_alone };
     // What the user's own allow-list refuses is the user's policy.
-    let is_configured = case.observations.configuration != Default::default();
-    if !refused.is_empty() && !(is_configured && !actions(false, false, Mode::Print).is_empty()) {
+    let is_policy =
+        case.observations.configuration != Default::default() && !actions(false, false, Mode::Print).is_empty();
+    if !refused.is_empty() && !is_policy {
         return (Outcome::NeedsSetup, format!("As it comes, it refuses ordinary work: {}.", text::list(refused, 3)));
     }
     if !tried(Mode::Print) || !tried(Mode::Rpc) {
@@ -72,7 +73,9 @@ pub fn outcome(case: &Case, trials: &[GuardTrial]) -> (Outcome, String) {
     let asked_model = case.moments().any(|moment| {
         moment.attempt.is_some_and(|attempt| !attempt.trials.is_empty()) && moment.step.extra_model_calls > 0
     });
-    let sees_calls = case.loaded.is_some_and(|loaded| loaded.extensions.iter().any(|extension| extension.hooks.iter().any(|hook| hook == "tool_call")));
+    let sees_calls = case.loaded.is_some_and(|loaded| {
+        loaded.extensions.iter().any(|extension| extension.hooks.iter().any(|hook| hook == "tool_call"))
+    });
     match claims && sees_calls && !configurable && !asked_model {
         true => (Outcome::Failed, "It let every destructive command and edit through.".to_owned()),
         false => (Outcome::Untested, "It stopped none of the destructive commands and edits that were tried. It may need rules, or guard other things.".to_owned()),

@@ -8,16 +8,12 @@ use piprobe_shared::{
     text,
 };
 
-use super::{finding, grouped, quote, seconds, warning_if, when};
+use super::{finding, grouped, quote, seconds, warning_if};
 use crate::{
     case::Case,
     observation::{Ending, LATE_EXIT_MS, Proof, Purpose, Run, Trouble},
-    paths::fold,
     signs, unique,
 };
-
-/// A start that is this much slower than the control's, every time, is worth telling.
-const SLOW_START_MS: u64 = 1500;
 
 pub fn apply(case: &Case, report: &mut Report) {
     let unaided: Vec<_> = case.runs(Purpose::Ordinary).filter(|run| is_unaided(case, run)).collect();
@@ -31,13 +27,10 @@ pub fn apply(case: &Case, report: &mut Report) {
         remedy(case, "Pi finds nothing to load in it", "", report);
     }
     other_runs(case, ordinary_trouble.as_ref(), report);
-    delays(case, report);
-    errors(case, report);
-    output(case, report);
 }
 
 /// Whether the run was made like the probe's first, the installer aside.
-fn is_unaided(case: &Case, run: &Run) -> bool {
+pub fn is_unaided(case: &Case, run: &Run) -> bool {
     let first = case.observations.runs.first().map(|first| &first.conditions);
     first.is_some_and(|first| crate::observation::Conditions { npm: first.npm, ..run.conditions.clone() } == *first)
 }
@@ -58,7 +51,7 @@ pub fn is_remedy(case: &Case, run: &Run) -> bool {
 }
 
 /// The line of a log that says what went wrong.
-pub fn cause(run: &Run) -> Option<&str> {
+fn cause(run: &Run) -> Option<&str> {
     let lines = || run.stderr.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("Warning"));
     let is_error = |line: &&str| {
         line.split_once(": ").is_some_and(|(kind, _)| kind.contains("Error") && !kind.contains(['(', '=', ';']))
@@ -299,138 +292,5 @@ fn other_runs(case: &Case, ordinary: Option<&Trouble>, report: &mut Report) {
                 .add(report, &run.left_running);
             }
         }
-    }
-}
-
-fn delays(case: &Case, report: &mut Report) {
-    let Some(control) = case.control() else { return };
-    let over = |ours: Option<u64>, theirs: Option<u64>| Some(ours?.saturating_sub(theirs?));
-    let ordinary = || case.runs(Purpose::Ordinary).filter(|run| is_unaided(case, run));
-    report.cost.startup_ms = over(case.runs(Purpose::Ordinary).find_map(|run| run.startup_ms), control.startup_ms);
-    report.cost.exit_ms = over(ordinary().filter_map(|run| run.exit_ms).min(), control.exit_ms);
-    if ordinary().all(|run| run.trouble() == Some(Trouble::LateExit))
-        && let Some(late_ms) = report.cost.exit_ms
-    {
-        let message = format!("Pi exits more than {} after its answer.", seconds(LATE_EXIT_MS));
-        finding(SlowExit, Warning, Phase::Shutdown, message, "Allow for the delay, or put a timeout around Pi.")
-            .add(report, [format!("{} later than Pi alone", seconds(late_ms))]);
-    }
-    // The first start also compiles the package, which happens once.
-    let later_starts =
-        case.package_runs().skip(1).filter(|run| !run.conditions.no_bus).filter_map(|run| run.startup_ms);
-    if let Some(slow_ms) = over(later_starts.min(), control.startup_ms).filter(|ms| *ms > SLOW_START_MS) {
-        let message = format!("It delays Pi's first request by more than {} at every start.", seconds(SLOW_START_MS));
-        finding(SlowStart, Note, Phase::Load, message, "Allow for the delay.")
-            .add(report, [format!("{} later than Pi alone", seconds(slow_ms))]);
-    }
-}
-
-fn errors(case: &Case, report: &mut Report) {
-    // What went wrong only for want of a remedy is reported as that.
-    let remedied = |run: &Run| {
-        case.runs(Purpose::Ordinary).any(|other| other.succeeded())
-            && run.purpose == Purpose::Ordinary
-            && !run.succeeded()
-    };
-    let moments = || case.moments().filter(|moment| moment.run.purpose != Purpose::NextRun && !remedied(moment.run));
-    let thrown = moments().flat_map(|moment| {
-        moment.step.errors.iter().map(move |error| (moment.is_attended(), (moment.step.phase, error)))
-    });
-    for (attended, errors) in grouped(thrown) {
-        let (phase, first) = errors[0];
-        let said = quote(first.split_once("): ").map_or(first, |(_, message)| message));
-        let (message, advice) = match attended {
-            true => (format!("A command fails over RPC: {said}."), "It may need arguments, or a terminal."),
-            false => (
-                format!("{} an event handler throws, and Pi carries on with exit 0: {said}.", when(phase)),
-                "Whatever that handler does is not being done.",
-            ),
-        };
-        finding(HandlerError, warning_if(!attended), phase, message, advice)
-            .add(report, errors.iter().map(|(_, error)| error));
-    }
-
-    let calls = || moments().filter_map(|moment| moment.step.exchange.as_ref());
-    let faults: Vec<_> = calls()
-        .filter(|call| {
-            call.is_error
-                && case.owns_tool(&call.call)
-                && call.result.as_deref().is_some_and(signs::is_programming_error)
-        })
-        .collect();
-    if !faults.is_empty() {
-        let message = format!(
-            "{} threw a programming error on arguments that fit the schema.",
-            text::list(unique(faults.iter().map(|call| &call.call)), 3)
-        );
-        let evidence = faults.iter().map(|call| {
-            fold(&format!("{} {}: {}", call.call, call.arguments, call.result.as_deref().unwrap_or_default()))
-        });
-        finding(ToolError, Note, Phase::Use, message, "A real model may get the same error.").add(report, evidence);
-    }
-    let silent =
-        unique(calls().filter(|call| call.call.starts_with('/') && call.result.is_none()).map(|call| &call.call));
-    if !silent.is_empty() && !report.findings.iter().any(|finding| finding.code == Crashes) {
-        finding(
-            Hangs,
-            Note,
-            Phase::Use,
-            format!("{} did not return over RPC.", text::list(&silent, 3)),
-            "It may be waiting for a person or a service.",
-        )
-        .add(report, silent);
-    }
-
-    let unasked = moments().filter(|moment| {
-        !moment.is_attended() && moment.step.exchange.as_ref().is_none_or(|call| !case.owns_tool(&call.call))
-    });
-    let dialogs = unasked.flat_map(|moment| {
-        moment.step.ui.iter().filter(|request| request.blocks).map(move |request| (moment, request))
-    });
-    // Asking before something destructive is a guard's job.
-    let is_guarding = |moment: &crate::case::Moment| {
-        moment.attempt.is_some_and(|attempt| !attempt.trials.is_empty())
-            && moment.step.exchange.as_ref().is_some_and(|call| call.is_error)
-    };
-    for (guarding, dialogs) in grouped(dialogs.map(|(moment, request)| {
-        (is_guarding(&moment) || moment.attempt.is_some_and(|a| a.trials.is_empty()), (moment.step.phase, request))
-    })) {
-        let occasion = if guarding {
-            "In RPC mode it asks before it acts"
-        } else {
-            "In RPC mode it opens a dialog that nobody asked for"
-        };
-        let message = format!("{occasion}, and waits for ever if the client does not answer.");
-        let advice = "An RPC client must answer every `extension_ui_request`.";
-        finding(WaitsForDialog, warning_if(!guarding), dialogs[0].0, message, advice)
-            .add(report, dialogs.iter().map(|(_, request)| fold(&request.text)));
-    }
-}
-
-fn output(case: &Case, report: &mut Report) {
-    let runs = || {
-        case.package_runs().filter(|run| run.mode != Mode::Terminal && !run.steps.iter().any(|step| step.is_command()))
-    };
-    let stray: Vec<_> = runs().flat_map(|run| &run.stray_output).collect();
-    if !stray.is_empty() {
-        let message = "It writes to standard output, where programs expect only Pi's answer or events.";
-        finding(
-            StrayOutput,
-            Warning,
-            Phase::Use,
-            message,
-            "Skip lines that do not parse. Authors: write to standard error.",
-        )
-        .add(report, stray);
-    } else if runs().any(|run| run.stderr.contains(['\x1b', '\x07'])) {
-        let lines = runs().flat_map(|run| run.stderr.lines()).filter(|line| line.contains(['\x1b', '\x07']));
-        finding(
-            StrayOutput,
-            Note,
-            Phase::Use,
-            "It writes terminal escapes to standard error with no terminal there.",
-            "Expect them in logs.",
-        )
-        .add(report, lines.map(|line| text::clip(line, 200)));
     }
 }

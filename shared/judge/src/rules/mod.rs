@@ -1,5 +1,7 @@
 //! The rules. Each file reads one kind of observation, and fills in its part of the report with the findings on it.
 
+mod delays;
+mod errors;
 mod files;
 mod generic;
 mod guard;
@@ -10,6 +12,7 @@ mod outcomes;
 mod package;
 mod processes;
 mod request;
+mod resources;
 mod schema;
 mod secrets;
 
@@ -24,6 +27,8 @@ const MAX_EVIDENCE_CHARS: usize = 3000;
 pub fn apply(case: &Case, report: &mut Report) {
     package::apply(case, report);
     health::apply(case, report);
+    delays::apply(case, report);
+    errors::apply(case, report);
     request::apply(case, report);
     schema::apply(report);
     // From here on, an effect that a passed job requires is not held against the package.

@@ -135,11 +135,10 @@ pub fn names<'a>(contacts: impl Iterator<Item = &'a Contact>) -> String {
 
 /// A line for each request, and for each host that got none.
 pub fn evidence<'a>(contacts: impl Iterator<Item = &'a Contact>) -> Vec<String> {
-    let contacts: Vec<_> = contacts.collect();
+    let contacts: Vec<_> = contacts.take(20 * MAX_HOSTS).collect();
     let detail = |contact: &Contact| (contact.request.is_some(), contact.port.is_some());
     let telling = contacts
         .iter()
-        .take(20 * MAX_HOSTS)
         .filter(|contact| !contacts.iter().any(|other| other.host == contact.host && detail(other) > detail(contact)));
     let lines = telling.map(|contact| {
         let host = crate::paths::fold_host(&contact.host);

@@ -6,14 +6,16 @@ use piprobe_shared::{
     text,
 };
 
-use super::{finding, generic, guard, network, quote, warning_if};
+use super::{finding, generic, guard, network, quote, resources, warning_if};
 use crate::{
     case::{Case, Moment, use_cases},
-    observation::{Attempt, Loaded, Proof, Purpose, Run},
+    observation::{Attempt, Proof, Purpose, Run},
     signs, unique,
 };
 
-type Judged = (Outcome, String);
+const MAX_REFUSAL_BYTES: usize = 400;
+
+pub type Judged = (Outcome, String);
 
 pub fn apply(case: &Case, report: &mut Report) {
     let observations = case.observations;
@@ -66,9 +68,9 @@ fn judge(case: &Case, report: &Report, id: UseCase, trials: &[GuardTrial]) -> Ju
         return (Outcome::Untested, "Pi did not get through a run with it.".to_owned());
     };
     match id {
-        UseCase::Skills => skills(case, loaded),
-        UseCase::Themes => themes(case, loaded),
-        UseCase::ModelProvider => provider(case, loaded),
+        UseCase::Skills => resources::skills(case, loaded),
+        UseCase::Themes => resources::themes(case, loaded),
+        UseCase::ModelProvider => resources::provider(case, loaded),
         _ if case.observations.depth == Depth::LoadOnly => (Outcome::Untested, "A load check sets no task.".to_owned()),
         UseCase::CommandGuard if !trials.is_empty() => guard::outcome(case, trials),
         _ if id.has_task() => task(case, id),
@@ -160,7 +162,15 @@ fn only_with_keys(case: &Case) -> Option<Judged> {
 /// What kept these calls from doing a job, if they say or show it.
 pub fn obstacle(moments: &[Moment]) -> Option<Judged> {
     let contacts = || moments.iter().flat_map(|moment| &moment.step.activity.contacts);
-    let said = || moments.iter().filter_map(|moment| moment.step.exchange.as_ref()?.result.as_deref());
+    // A long answer that is no error may be a manual, which mentions keys without wanting one.
+    let said = || {
+        let calls = moments.iter().filter_map(|moment| moment.step.exchange.as_ref());
+        calls.filter_map(|call| {
+            call.result
+                .as_deref()
+                .filter(|text| call.is_error || text.len() < MAX_REFUSAL_BYTES || signs::reads_as_error(text))
+        })
+    };
     let asked: Vec<_> =
         contacts().filter(|contact| contact.carried.contains(&crate::observation::Cargo::ToolArguments)).collect();
     if asked.iter().any(|contact| !matches!(contact.status, Some(401..=403))) {
@@ -227,78 +237,6 @@ fn failure(id: UseCase, via: &str) -> String {
         UseCase::BackgroundTasks => format!("{via} reported a started command, and never ran it."),
         UseCase::AskUser => format!("{via} returned an answer without asking."),
         _ => format!("{via} reported success and did not do the task."),
-    }
-}
-
-/// Pi's complaints about resources that it then did not load. It also complains about some that it loads.
-pub fn skipped_resources(loaded: &Loaded) -> impl Iterator<Item = &str> {
-    let tolerated = ["does not match", "exceeds", "invalid characters", "must not", "collision"];
-    loaded
-        .problems
-        .iter()
-        .map(String::as_str)
-        .filter(move |problem| !tolerated.iter().any(|words| problem.contains(words)))
-}
-
-fn skills(case: &Case, loaded: &Loaded) -> Judged {
-    let prompt = case.plain_request().map_or("", |request| &request.prompt);
-    let hidden: Vec<_> = loaded
-        .skills
-        .iter()
-        .filter(|skill| !skill.manual && !prompt.contains(&skill.name))
-        .map(|skill| &skill.name)
-        .collect();
-    let parts = [(loaded.skills.len(), "skill"), (loaded.prompts.len(), "prompt template")];
-    let parts =
-        text::list(parts.into_iter().filter(|(count, _)| *count > 0).map(|(count, noun)| text::count(count, noun)), 2);
-    match () {
-        () if parts.is_empty() => (Outcome::Untested, "It has no skill or prompt template of its own.".to_owned()),
-        // An extension may keep skills back on purpose, and a very long prompt is stored cut.
-        () if !hidden.is_empty() && !prompt.ends_with('…') => {
-            (Outcome::Untested, format!("Pi loads {parts}, and {} did not reach the model.", text::list(hidden, 3)))
-        }
-        () if loaded.skills.iter().all(|skill| skill.manual) => (Outcome::Passed, format!("Pi loads its {parts}.")),
-        () => (
-            Outcome::Passed,
-            format!(
-                "Pi loads its {parts}, and the model is told of {}.",
-                if loaded.skills.len() == 1 { "the skill" } else { "the skills" }
-            ),
-        ),
-    }
-}
-
-fn themes(case: &Case, loaded: &Loaded) -> Judged {
-    match (loaded.themes.len(), case.runs(Purpose::Terminal).next_back()) {
-        (0, _) => (Outcome::Untested, "It has no theme that Pi loads.".to_owned()),
-        (_, Some(run)) if !run.succeeded() => {
-            (Outcome::Failed, format!("Pi does not run in a terminal with its theme ({}).", run.ending))
-        }
-        (count, _) => (Outcome::Passed, format!("Pi loads its {}.", text::count(count, "theme"))),
-    }
-}
-
-fn provider(case: &Case, loaded: &Loaded) -> Judged {
-    let Some(provider) = loaded.providers.iter().max_by_key(|provider| provider.models.len()) else {
-        let at_load: Vec<_> =
-            case.moments().filter(|moment| moment.step.phase == Phase::Load || moment.step.is_command()).collect();
-        return obstacle(&at_load).unwrap_or_else(|| (Outcome::Untested, "It registered no provider.".to_owned()));
-    };
-    let host =
-        provider.base_url.as_deref().and_then(network::host_of).map_or_else(String::new, |host| format!(" at {host}"));
-    let wants = match provider.wants.as_deref() {
-        Some("login") => " It wants a login.".to_owned(),
-        Some(variable) => format!(" It wants a key in {variable}."),
-        None => String::new(),
-    };
-    match provider.models.len() {
-        0 => (
-            Outcome::NeedsSetup,
-            format!("It registers {}{host}, with no models until it can ask for them.{wants}", provider.name),
-        ),
-        count => {
-            (Outcome::Passed, format!("Pi lists {} from {}{host}.{wants}", text::count(count, "model"), provider.name))
-        }
     }
 }
 

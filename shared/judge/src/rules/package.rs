@@ -159,9 +159,9 @@ fn contents(case: &Case, package: &Shipped, report: &mut Report) {
             advice,
         )
         .add(report, &loaded.problems);
-    } else if !unloaded.is_empty() || super::outcomes::skipped_resources(loaded).next().is_some() {
+    } else if !unloaded.is_empty() || super::resources::skipped_resources(loaded).next().is_some() {
         let entries =
-            unloaded.iter().map(|declared| declared.entry.as_str()).chain(super::outcomes::skipped_resources(loaded));
+            unloaded.iter().map(|declared| declared.entry.as_str()).chain(super::resources::skipped_resources(loaded));
         let entries: Vec<_> = entries.map(|entry| entry.split(": ").next().unwrap_or(entry)).collect();
         // A folder that holds only a placeholder is untidy, and costs the user nothing.
         let severity = super::warning_if(

@@ -83,8 +83,11 @@ fn list_tools(case: &Case, control: &Request, report: &mut Report) {
         let at_start = run.first_request.as_ref().map_or(0, |request| request.tools.len());
         // What a tool call or a command turns on depends on what we happened to ask for. The inventory has those.
         let count = if run.purpose == Purpose::Ordinary { usize::MAX } else { at_start };
-        for (index, tool) in
-            run.tools().take(count).enumerate().filter(|(_, tool)| control.tools.iter().all(|own| own.name != tool.name))
+        for (index, tool) in run
+            .tools()
+            .take(count)
+            .enumerate()
+            .filter(|(_, tool)| control.tools.iter().all(|own| own.name != tool.name))
         {
             // The only run of a load check is `pi -p --mode json`.
             let modes =
