@@ -136,11 +136,12 @@ impl Scenario<'_> {
             let started = session.is_open();
             tasks::perform(&mut session, &mut jobs, notes, self.live.as_ref()).await?;
             let run = session.finish().await?;
+            let saved = notes.take_saved_fact().map(|fact| fact.after(&run));
             self.runs.push(run);
             if purpose == Purpose::Tasks {
                 self.next_run().await?;
             }
-            if let Some(fact) = notes.take_saved_fact() {
+            if let Some(fact) = saved {
                 let mut session = Session::start(&self.bench, Start::new(purpose, mode, conditions)).await?;
                 tasks::perform(&mut session, &mut [Job::Recall(fact)].into(), notes, self.live.as_ref()).await?;
                 let run = session.finish().await?;

@@ -1,6 +1,7 @@
 //! `memory`: a fact saved in one run must be recalled in the next.
 
-use piprobe_judge::observation::Proof;
+use piprobe_judge::observation::{Proof, Run};
+use piprobe_shared::report::Phase;
 
 use super::Task;
 use crate::agent::{self, Brief, Intent, Role};
@@ -27,6 +28,14 @@ pub struct Saved {
     otherwise: Proof,
 }
 
+impl Saved {
+    /// Takes account of the finished run, since a package may write only as Pi exits.
+    pub fn after(self, run: &Run) -> Self {
+        let wrote = run.steps.iter().any(|step| step.phase != Phase::Load && !step.activity.files.is_empty());
+        if wrote { Self { otherwise: Proof::Inconclusive, ..self } } else { self }
+    }
+}
+
 pub async fn save(task: &mut Task<'_, '_>) -> anyhow::Result<Option<Saved>> {
     let value = task.session.argument();
     let fact = format!("The {TOPIC} is {value}.");
@@ -41,9 +50,7 @@ pub async fn save(task: &mut Task<'_, '_>) -> anyhow::Result<Option<Saved>> {
     let Some((chosen, tried)) = task.first_accepted(&task.moves(&SAVE, Some(Role::Text)), &brief).await? else {
         return Ok(None);
     };
-    let wrote = task.session.run.activities().any(|activity| !activity.files.is_empty());
-    let otherwise = if wrote { Proof::Inconclusive } else { task.refute(&chosen, &tried) };
-    Ok(Some(Saved { value, tool: tried.tool, otherwise }))
+    Ok(Some(Saved { value, otherwise: task.refute(&chosen, &tried), tool: tried.tool }))
 }
 
 pub async fn recall(task: &mut Task<'_, '_>, saved: &Saved) -> anyhow::Result<Proof> {
