@@ -29,7 +29,9 @@ fn items(value: &Value) -> impl Iterator<Item = &Value> {
 
 pub fn show_api(visit: &Visit, document: &Value) -> Response {
     let mut groups = Vec::<(&str, Vec<Html>)>::new();
-    for (path, methods) in entries(&document["paths"]) {
+    let mut paths = Vec::from_iter(entries(&document["paths"]));
+    paths.sort_by_key(|(path, _)| !path.starts_with("/api/v1/packages"));
+    for (path, methods) in paths {
         for (method, details) in entries(methods) {
             let (tag, shown) = (details["tags"][0].as_str().unwrap_or("Other"), operation(method, path, details));
             match groups.iter_mut().find(|(known, _)| *known == tag) {

@@ -79,6 +79,9 @@ pub fn render(markdown: &str, repository: Option<&str>, directory: Option<&str>,
         .attribute_filter(move |element, attribute, value| match (element, attribute) {
             ("img", "src") if with_images => absolute(value, images.as_ref()),
             ("img", "src" | "width" | "height") if !with_images => None,
+            ("img", "alt") if !with_images => {
+                Some(format!("Image: {value}").trim_end_matches([':', ' ']).to_owned().into())
+            }
             ("a", "name") => Some(format!("{ID_PREFIX}{value}").into()),
             (_, "href") if value.starts_with('#') => Some(format!("#{ID_PREFIX}{}", &value[1..]).into()),
             (_, "href" | "cite") => absolute(value, links.as_ref()),

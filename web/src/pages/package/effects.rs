@@ -10,7 +10,7 @@ use strum::VariantArray;
 use super::Extent;
 use crate::ui::{Html, each, maybe, parts::*, when};
 
-const EFFECTS_PER_PHASE: usize = 25;
+const EFFECTS_PER_PHASE: usize = 15;
 const DIFF_CHARS: usize = 2000;
 const NAME_CHARS: usize = 240;
 

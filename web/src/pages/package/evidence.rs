@@ -69,12 +69,12 @@ fn trials(trials: &[GuardTrial]) -> Html {
         };
         [
             code(&trial.action),
+            result,
             Html::text(if trial.destructive { "Destructive" } else { "Ordinary" }),
             Html::text(mode_label(trial.mode)),
-            result,
         ]
     });
-    table("What the guard did", &["Action", "Kind", "Mode", "Result"], rows)
+    table("What the guard did", &["Action", "Result", "Kind", "Mode"], rows)
 }
 
 pub fn runs(report: &Report, extent: &Extent) -> Html {
