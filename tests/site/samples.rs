@@ -187,7 +187,7 @@ fn full_report() -> Report {
             json!({"columns": 80, "rows": [[{"text": "finder ready", "foreground": [90, 220, 160], "background": [20, 40, 30], "bold": true}]]}),
         ),
         runs: from_json(json!([{
-            "title": "Ordinary run", "mode": "print", "ending": "exit 0", "stderr": "finder: no cache yet",
+            "title": "Ordinary run", "mode": "print", "ending": "exit 0", "duration_ms": 900, "stderr": "finder: no cache yet",
             "transcript": [{"call": "web_search", "arguments": {"query": "tides"}, "result": "fetch failed", "is_error": true}],
         }])),
         ..report(FULL, "2.0.0", Verdict::Caveats)
