@@ -24,7 +24,7 @@ use crate::{
 const OUTAGE: Duration = Duration::from_secs(3);
 /// The next fault comes after a share of the jobs, or after this long.
 const LONGEST_CALM: Duration = Duration::from_secs(60);
-const JOBS_PER_ROUND: usize = 250;
+const JOBS_PER_ROUND: usize = 500;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Fault {

@@ -63,11 +63,12 @@ impl Planned {
 pub struct Packages(pub Vec<Planned>);
 
 impl Packages {
-    /// One in ten starts Pi.
+    /// One in ten starts Pi, and at most ten in all.
     pub fn new(count: usize) -> Self {
+        let spacing = (count / 10).max(10);
         let kind = |n: usize| match n {
-            _ if n % 50 == 10 => Kind::Regressing,
-            _ if n.is_multiple_of(10) => Kind::Extension,
+            _ if n % (spacing * 5) == spacing => Kind::Regressing,
+            _ if n.is_multiple_of(spacing) => Kind::Extension,
             _ if n % 25 == 1 => Kind::Vanishing,
             _ => Kind::Foreign,
         };
