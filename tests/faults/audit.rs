@@ -5,7 +5,7 @@ use std::{
     fs,
 };
 
-use piprobe_shared::{FindingCode, Report, Verdict, change::ChangeKind};
+use piprobe_shared::{FindingCode, Report, Severity, Verdict, change::ChangeKind};
 use piprobe_store::entity::{change, package, report, verdict_history};
 use serde_json::Value;
 
@@ -17,10 +17,11 @@ use crate::{
     support::{endpoint::Endpoint, eventually},
 };
 
-/// What a fault could have changed in a report.
+/// What a fault could have changed in a report. Notes are left out, since some are about timing.
 fn gist(report: &Report) -> (Verdict, Vec<String>, BTreeSet<FindingCode>) {
     let tools = report.tools.iter().map(|tool| tool.name.clone()).collect();
-    (report.verdict, tools, report.findings.iter().map(|finding| finding.code).collect())
+    let findings = report.findings.iter().filter(|finding| finding.severity != Severity::Note);
+    (report.verdict, tools, findings.map(|finding| finding.code).collect())
 }
 
 async fn names(cluster: &Cluster) -> BTreeMap<i64, String> {

@@ -4,7 +4,7 @@ use std::{
     collections::BTreeMap,
     fmt,
     fs::{self, File},
-    io,
+    io::{self, Write},
     time::{Duration, Instant},
 };
 
@@ -161,10 +161,11 @@ async fn spare_the_unlucky(cluster: &mut Cluster) {
 /// The database, the index, the cache and the temporary folder are all on this disk.
 async fn fill_disk() {
     let path = std::env::temp_dir().join("filler");
-    let (mut filler, mut until) = (File::create(&path).unwrap(), None);
+    let (mut filler, mut until, block) = (File::create(&path).unwrap(), None, vec![0; 1 << 20]);
     // Again and again, since finished probes free their folders.
     while until.is_none_or(|until| Instant::now() < until) {
-        assert_eq!(io::copy(&mut io::repeat(0), &mut filler).unwrap_err().kind(), io::ErrorKind::StorageFull);
+        let refusal = std::iter::repeat_with(|| filler.write_all(&block)).find_map(Result::err);
+        assert_eq!(refusal.unwrap().kind(), io::ErrorKind::StorageFull);
         until.get_or_insert(Instant::now() + OUTAGE);
         sleep(Duration::from_millis(100)).await;
     }

@@ -14,7 +14,7 @@ const LOGS_VARIABLE: &str = "FAULT_LOGS";
 const SHARED_CACHE: &str = concat!(env!("CARGO_TARGET_TMPDIR"), "/cache");
 /// The shell stays as process 1, to reap orphans. bubblewrap refuses to start with an ordinary user's capabilities.
 const SCRIPT: &str =
-    r#"mount -t tmpfs -o size=1g tmpfs "$TMPDIR" && setpriv --ambient-caps=-all --inh-caps=-all "$@"; exit"#;
+    r#"mount -t tmpfs -o size=600m tmpfs "$TMPDIR" && setpriv --ambient-caps=-all --inh-caps=-all "$@"; exit"#;
 
 /// Runs `body`, by starting the test called `name` again inside the namespaces.
 pub fn run(name: &str, body: impl Future<Output = ()>) {
