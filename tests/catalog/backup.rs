@@ -107,3 +107,14 @@ async fn processes_that_start_together_share_one_migration_and_one_lease(databas
     drop(leases);
     crate::support::eventually("the lease", async || stores[1].try_lease("crawl").await.unwrap()).await;
 }
+
+#[tokio::test]
+async fn a_lease_is_known_to_be_lost_when_the_database_restarts() {
+    let database = Database::postgres();
+    let store = database.open().await;
+    let mut lease = store.try_lease("crawl").await.unwrap().unwrap();
+    database.crash();
+    database.start();
+    lease.lost().await;
+    assert!(store.try_lease("crawl").await.unwrap().is_some());
+}

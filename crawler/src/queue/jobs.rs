@@ -19,6 +19,8 @@ const POLL_INTERVAL: Duration = Duration::from_millis(250);
 const HEARTBEAT: Duration = Duration::from_secs(3);
 /// After this many, other workers take a silent worker's jobs.
 const MISSED_HEARTBEATS: usize = 7;
+/// With its table, since SQLite takes a bare name that its cached schema lacks for a string.
+const KEY: (&str, &str) = ("jobs", "idempotency_key");
 const PENDING: &str = "Pending";
 const TAKEN: [&str; 2] = ["Queued", "Running"];
 /// The status that a worker gives the jobs that it lets go of on purpose.
@@ -80,7 +82,7 @@ impl Jobs {
     }
 
     pub(super) async fn entries(&self) -> anyhow::Result<Vec<Entry>> {
-        let query = Query::select().columns(["idempotency_key", "status", "priority"]).from(self.table()).take();
+        let query = Query::select().columns([KEY, ("jobs", "status"), ("jobs", "priority")]).from(self.table()).take();
         Ok(Entry::find_by_statement(self.store.db().get_database_backend().build(&query)).all(self.store.db()).await?)
     }
 
@@ -169,5 +171,5 @@ impl Jobs {
 }
 
 fn keyed(probe_ids: &[i64]) -> Expr {
-    Expr::col("idempotency_key").is_in(probe_ids.iter().map(i64::to_string))
+    Expr::col(KEY).is_in(probe_ids.iter().map(i64::to_string))
 }
