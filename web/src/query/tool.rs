@@ -1,6 +1,7 @@
 //! Who offers a tool.
 
 use piprobe_shared::text;
+use piprobe_store::Digest;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -27,7 +28,8 @@ pub struct ToolOwner<'a> {
 }
 
 pub fn owners<'a>(shelf: &'a Shelf, name: &'a str, window: Window) -> Result<ToolOwners<'a>> {
-    let owners = shelf.offering(name);
+    let key = Digest::short_name(name);
+    let owners = shelf.offering(&key);
     let total = owners.len();
     if total == 0 {
         return Err(Problem::not_found(format!(
@@ -37,6 +39,6 @@ pub fn owners<'a>(shelf: &'a Shelf, name: &'a str, window: Window) -> Result<Too
     }
     let items = window
         .of(owners)
-        .map(|card| ToolOwner { item: Item::new(card, shelf.headline_pi()), registers_at_load: card.holds(name) });
+        .map(|card| ToolOwner { item: Item::new(card, shelf.headline_pi()), registers_at_load: card.holds(&key) });
     Ok(ToolOwners { name, total, items: items.collect() })
 }

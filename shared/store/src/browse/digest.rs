@@ -51,6 +51,11 @@ impl Digest {
         }
     }
 
+    /// A tool's, command's or flag's name as a digest holds it.
+    pub fn short_name(name: &str) -> String {
+        text::clip(name, MAX_NAME_CHARS)
+    }
+
     /// The package as ranking sees it at one job. Downloads and deprecation are the caller's to fill in.
     pub fn candidate(&self, name: String, verdict: Verdict, job: UseCase) -> Option<Candidate> {
         let (_, outcome, evidence) = self.outcomes.iter().find(|(id, ..)| *id == job)?;
@@ -69,5 +74,5 @@ impl Digest {
 }
 
 fn bounded(names: impl Iterator<Item = String>) -> Vec<String> {
-    names.take(MAX_NAMES).map(|name| text::clip(&name, MAX_NAME_CHARS)).collect()
+    names.take(MAX_NAMES).map(|name| Digest::short_name(&name)).collect()
 }
