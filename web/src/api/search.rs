@@ -74,7 +74,7 @@ struct Missing<'a> {
 ///
 /// A pinned version with no report is `pending`, and is queued.
 #[utoipa::path(get, path = "/api/v1/lookup", tag = "Packages",
-    params(("package" = Option<Vec<String>>, Query, description = "`name` or `name@version`; up to 100.", max_items = 100), PiParameter),
+    params(("package" = Option<Vec<String>>, Query, description = "`name` or `name@version`; up to 100."), PiParameter),
     responses((status = 200, description = "Those found and those not.", body = Lookup), (status = 404, description = "No such Pi.")))]
 pub async fn look_up(visit: Visit) -> Result<Response> {
     answer(&visit, &visit.params.list("package").collect::<Vec<_>>(), visit.params.get("pi")).await

@@ -29,7 +29,7 @@ pub fn routes() -> OpenApiRouter<App> {
 #[into_params(parameter_in = Query)]
 pub struct Interest {
     /// Only these packages. For a stack, give each member.
-    #[param(rename = "package", required = false, max_items = 500)]
+    #[param(rename = "package", required = false)]
     pub packages: Vec<String>,
     /// Only packages for this job, and its picks.
     pub use_case: Option<UseCase>,
