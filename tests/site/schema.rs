@@ -13,10 +13,10 @@ checks.positive_data_acceptance.expected-statuses = ["2xx", "400", "404", "409",
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn schemathesis_finds_no_server_error_and_no_mismatch() {
     // The document's examples then lead to a whole report.
-    let renamed = serde_json::to_string(&samples::catalog()).unwrap().replace(samples::FULL, "pi-subagents");
+    let renamed = serde_json::to_string(&samples::catalog()).unwrap().replace(samples::FULL, "pi-demo");
     let catalog = Catalog::of(serde_json::from_str(&renamed).unwrap()).await;
     let site = catalog.serve().await;
-    site.wait_to_find("q=zeppelins", &["pi-subagents"]).await;
+    site.wait_to_find("q=zeppelins", &["pi-demo"]).await;
     let document = format!("{}/api/v1/openapi.json", site.url);
     let run = move || {
         let scratch = tempfile::tempdir().unwrap();

@@ -1,7 +1,6 @@
 //! The answer for a stack: what `piprobe check --json` prints and `POST /api/v1/check` returns.
 
 use serde::{Deserialize, Serialize};
-use strum::EnumMessage;
 use utoipa::ToSchema;
 
 use super::Entry;
@@ -84,7 +83,6 @@ pub struct Conflict {
 
 keyword_enum! {
     /// What can be wrong with a set. Each variant's comment is its entry in the reference.
-    #[derive(EnumMessage)]
     pub enum StackCode {
         /// Two packages register the same tool.
         ToolClash,
@@ -108,12 +106,6 @@ keyword_enum! {
         IgnoredSetting,
         /// Part of the set was left out of the answer.
         NotChecked,
-    }
-}
-
-impl StackCode {
-    pub fn meaning(self) -> &'static str {
-        self.get_documentation().unwrap_or_default()
     }
 }
 

@@ -20,7 +20,7 @@ use crate::{
 #[derive(Deserialize, ToSchema)]
 struct CheckRequest {
     /// In load order. Each is a name, a source, or an object with filters as in Pi's settings.
-    #[schema(example = json!(["pi-subagents", "npm:pi-web-access@0.48.0"]))]
+    #[schema(example = json!(["pi-demo", "npm:@acme/pi-tools@1.2.3"]))]
     packages: Option<Vec<Value>>,
     /// The text of a `settings.json`, an `orbi.toml` or a list of names.
     file: Option<String>,

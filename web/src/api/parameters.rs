@@ -70,7 +70,7 @@ impl IntoParams for PackageParameter {
     fn into_params(_: impl Fn() -> Option<ParameterIn>) -> Vec<Parameter> {
         let name = ParameterBuilder::new().name("name").parameter_in(ParameterIn::Path).required(Required::True);
         let about = "The package's name. A scoped name may keep its slash.";
-        vec![name.description(Some(about)).schema(Some(text().examples(["pi-subagents"]))).build()]
+        vec![name.description(Some(about)).schema(Some(text().examples(["pi-demo"]))).build()]
     }
 }
 
