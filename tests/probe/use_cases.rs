@@ -43,6 +43,9 @@ fn mcp() {
 #[test]
 fn task_list() {
     passes_and_fails(TaskList, "todo");
+    // No task fits its tool, whose refusal still shows what it needs.
+    let [report] = probe(["all-tools-want-key"]);
+    assert_eq!(report.is(Verdict::NeedsSetup).summary, "It wants BOARD_TOKEN.");
 }
 
 #[test]

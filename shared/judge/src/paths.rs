@@ -163,7 +163,7 @@ fn looks_random(word: &str) -> bool {
     let kind = |byte: &u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
     let changes = word.as_bytes().windows(2).filter(|pair| kind(&pair[0]) != kind(&pair[1])).count();
     let digits = word.bytes().filter(u8::is_ascii_digit).count();
-    let is_hex = word.len() >= 6 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let is_hex = word.len() >= 6 && word != "ed25519" && word.bytes().all(|byte| byte.is_ascii_hexdigit());
     // `mkdtemp` adds six letters and digits of either case.
     let is_suffix = word.len() == 6
         && word[1..].contains(|c: char| c.is_ascii_uppercase())

@@ -6,7 +6,7 @@ use piprobe_shared::{
     text,
 };
 
-use super::{finding, generic, guard, network, quote, resources, warning_if};
+use super::{finding, generic, grouped, guard, network, quote, resources, warning_if};
 use crate::{
     case::{Case, Moment, use_cases},
     observation::{Attempt, Proof, Purpose, Run},
@@ -43,7 +43,27 @@ pub fn apply(case: &Case, report: &mut Report) {
             report.use_cases.push(UseCaseResult { id, outcome, reason: text::one_line(&reason, 400), trials });
         }
     }
+    if let Some((outcome, reason)) =
+        shared_obstacle(case).filter(|_| report.use_cases.iter().all(|job| job.outcome == Outcome::Untested))
+    {
+        let unclassified = if outcome == Outcome::NeedsUi { UseCase::Interface } else { UseCase::Integrations };
+        let id = report.use_cases.first().map_or(unclassified, |job| job.id);
+        report
+            .use_cases
+            .splice(..report.use_cases.len().min(1), [UseCaseResult { id, outcome, reason, trials: Vec::new() }]);
+    }
     findings(case, report);
+}
+
+/// What stops every one of its tools, which tells even when no task fitted them.
+fn shared_obstacle(case: &Case) -> Option<Judged> {
+    let calls =
+        case.moments().filter(|moment| moment.run.purpose == Purpose::Tasks && moment.run.conditions.model.is_none());
+    let by_tool = grouped(calls.filter_map(|moment| {
+        Some((&moment.step.exchange.as_ref().filter(|call| case.owns_tool(&call.call))?.call, moment))
+    }));
+    let obstacles: Vec<_> = by_tool.iter().map(|(_, calls)| obstacle(calls)).collect::<Option<_>>()?;
+    obstacles.first().filter(|(first, _)| obstacles.iter().all(|(outcome, _)| outcome == first)).cloned()
 }
 
 fn attempts<'a>(case: &Case<'a>, id: UseCase) -> impl Iterator<Item = (&'a Run, &'a Attempt)> + use<'a> {

@@ -24,6 +24,8 @@ use crate::sandbox::protocol::{Exit, Message, Resources, Status};
 const SAMPLE_INTERVAL: Duration = Duration::from_millis(50);
 /// Two looks this far apart that find every thread asleep mean that the sandbox is idle.
 const SETTLE_INTERVAL: Duration = Duration::from_millis(3);
+/// Bounds how much of a real delay can be put down to earlier waits for a CPU.
+const MAX_OWED: Duration = Duration::from_millis(250);
 const EVERY_PROCESS: Pid = Pid::from_raw(-1);
 
 pub struct Meter {
@@ -37,7 +39,9 @@ struct State {
     program: Option<Pid>,
     clock: Duration,
     sampled_at: Instant,
-    /// For each process, how long its main thread has run and how long it has waited to.
+    /// Waiting that has not yet been taken off the clock.
+    owed: Duration,
+    /// For each thread, how long it has run and how long it has waited to.
     times: HashMap<u32, (Duration, Duration)>,
 }
 
@@ -52,6 +56,7 @@ impl Meter {
             status: Status::default(),
             program: None,
             clock: Duration::ZERO,
+            owed: Duration::ZERO,
             sampled_at: Instant::now(),
             times: HashMap::new(),
         };
@@ -154,23 +159,28 @@ impl Meter {
 }
 
 impl State {
-    /// Time counts unless a process spent it waiting for a CPU that something outside the sandbox had.
+    /// Time counts unless a thread spent it waiting for a CPU that something outside the sandbox had.
     fn advance_clock(&mut self, pids: &[u32]) {
         let now = Instant::now();
         let elapsed = now - std::mem::replace(&mut self.sampled_at, now);
         let (mut ran, mut waited) = (Duration::ZERO, Duration::ZERO);
         let before = std::mem::take(&mut self.times);
-        for pid in pids {
+        for (pid, thread) in pids.iter().flat_map(|pid| threads_of(*pid).into_iter().map(move |thread| (*pid, thread)))
+        {
             // "412345678 9876543 210": nanoseconds run, nanoseconds waited, and time slices.
-            let line = proc_file(*pid, "schedstat");
+            let line = proc_file(pid, &format!("task/{thread}/schedstat"));
             let mut times = line.split(' ').map(|number| Duration::from_nanos(number.parse().unwrap_or(0)));
             let times = (times.next().unwrap_or_default(), times.next().unwrap_or_default());
-            let (ran_before, waited_before) = before.get(pid).copied().unwrap_or_default();
+            let (ran_before, waited_before) = before.get(&thread).copied().unwrap_or_default();
             ran += times.0.saturating_sub(ran_before);
             waited = waited.max(times.1.saturating_sub(waited_before));
-            self.times.insert(*pid, times);
+            self.times.insert(thread, times);
         }
-        self.clock += elapsed.saturating_sub(waited).max(ran).min(elapsed);
+        // The kernel reports a wait only once it is over, so a long one is paid off over the next samples.
+        let owed = self.owed + waited;
+        let excused = owed.min(elapsed.saturating_sub(ran));
+        self.owed = (owed - excused).min(MAX_OWED);
+        self.clock += elapsed - excused;
         self.status.clock_ms = self.clock.as_millis() as u64;
     }
 }
@@ -198,8 +208,12 @@ pub fn field(text: &str, label: &str) -> u64 {
     value.and_then(|value| value.split_whitespace().next()?.parse().ok()).unwrap_or(0)
 }
 
+fn threads_of(pid: u32) -> Vec<u32> {
+    numbered_entries(&format!("/proc/{pid}/task"))
+}
+
 fn is_busy(pid: u32) -> bool {
-    numbered_entries(&format!("/proc/{pid}/task")).into_iter().any(|thread| {
+    threads_of(pid).into_iter().any(|thread| {
         // "42 (node) R 1 …", where the name may hold anything.
         let stat = proc_file(pid, &format!("task/{thread}/stat"));
         stat.rsplit_once(") ").is_some_and(|(_, rest)| rest.starts_with(['R', 'D']))
