@@ -119,7 +119,7 @@ fn the_full_probe_gives_the_outcomes_and_effects_of_the_twelve() {
     assert_has(lens.has(FetchesPrograms, Warning).evidence.concat(), "npm install");
     assert!(lens.effects.hosts.iter().any(|host| host.host == "api.github.com") && lens.cost.exit_ms.unwrap() > 1000);
     context.has(NetworkAtLoad, Warning);
-    writes(context, "~/.pi/agent/context-mode/");
+    writes(context, "~/.pi/context-mode/");
 }
 
 #[test]

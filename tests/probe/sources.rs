@@ -53,7 +53,7 @@ fn a_folder_is_probed_as_npm_pack_would_ship_it() {
     extension_in(&forgetful, Some(json!({"pi": {"extensions": ["index.ts"]}, "files": ["index.ts"]})));
     let prepack = format!("cp index.ts main.ts; touch {}/ran; true", work.path().display());
     extension_in(&built, Some(json!({"pi": {"extensions": ["main.ts"]}, "scripts": {"prepack": prepack}})));
-    extension_in(&failing, Some(json!({"scripts": {"prepack": "no-such-compiler"}})));
+    extension_in(&failing, Some(json!({"pi": {}, "scripts": {"prepack": "no-such-compiler"}})));
 
     let [forgetful_report, built_report] =
         lab.probe([forgetful.to_str().unwrap(), built.to_str().unwrap()], &["--load-only"]);

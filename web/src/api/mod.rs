@@ -101,8 +101,20 @@ impl Reference {
                 .values_mut()
                 .flat_map(|path| [&mut path.get, &mut path.post, &mut path.put, &mut path.patch, &mut path.delete]);
             methods.flatten().for_each(describe_errors);
-            serde_json::json!(document)
+            let mut document = serde_json::json!(document);
+            allow_empty_values(&mut document);
+            document
         })
+    }
+}
+
+/// An empty query parameter counts as absent everywhere. utoipa has no field that says so.
+fn allow_empty_values(document: &mut serde_json::Value) {
+    let paths = document["paths"].as_object_mut().into_iter().flat_map(|paths| paths.values_mut());
+    let operations = paths.filter_map(|path| path.as_object_mut()).flat_map(|path| path.values_mut());
+    let parameters = operations.filter_map(|operation| operation.get_mut("parameters")?.as_array_mut()).flatten();
+    for parameter in parameters.filter(|parameter| parameter["in"] == "query" && parameter["required"] != true) {
+        parameter["allowEmptyValue"] = true.into();
     }
 }
 
