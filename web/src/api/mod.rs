@@ -108,12 +108,14 @@ impl Reference {
     }
 }
 
-/// An empty query parameter counts as absent everywhere. utoipa has no field that says so.
+/// An empty query parameter counts as absent. utoipa has no field that says so, and a list may be empty as it is.
 fn allow_empty_values(document: &mut serde_json::Value) {
     let paths = document["paths"].as_object_mut().into_iter().flat_map(|paths| paths.values_mut());
     let operations = paths.filter_map(|path| path.as_object_mut()).flat_map(|path| path.values_mut());
     let parameters = operations.filter_map(|operation| operation.get_mut("parameters")?.as_array_mut()).flatten();
-    for parameter in parameters.filter(|parameter| parameter["in"] == "query" && parameter["required"] != true) {
+    let is_single =
+        |parameter: &serde_json::Value| parameter["required"] != true && parameter["schema"]["type"] != "array";
+    for parameter in parameters.filter(|parameter| parameter["in"] == "query" && is_single(parameter)) {
         parameter["allowEmptyValue"] = true.into();
     }
 }
