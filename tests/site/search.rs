@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use piprobe_store::dump::DumpLine;
 use serde_json::json;
 
 use crate::{
@@ -22,6 +23,7 @@ async fn words_are_found_however_they_are_typed_and_wherever_they_are() {
         ("cheklist", "pi-chores"),
         ("delgatoin", "pi-newcomer"),
         ("sub agents", "pi-newcomer"),
+        ("internet engine", "pi-lookup"),
         ("记忆", "pi-jiyi"),
         ("忆", "pi-jiyi"),
         ("zeppelin", FULL),
@@ -137,4 +139,22 @@ async fn a_cursor_neither_skips_nor_repeats_while_packages_arrive() {
         assert_eq!(seen.len(), HashSet::<&String>::from_iter(&seen).len(), "{query}");
         assert!((0..40).all(|n| seen.contains(&format!("pi-{n}"))), "{query}");
     }
+}
+
+#[tokio::test]
+async fn a_word_that_most_readmes_have_still_finds_them_all_and_descriptions_come_first() {
+    let package = |n: i64| DumpLine {
+        readme: Some("Install the gadget.".into()),
+        ..unprobed(&format!("pi-{n}"), if n < 3 { "A gadget" } else { "A widget" }, 1000 * n)
+    };
+    let catalog = Catalog::of((0..200).map(package).collect()).await;
+    let site = catalog.serve().await;
+    let (mut seen, mut cursor) = (Vec::new(), Some(String::new()));
+    while let Some(after) = cursor {
+        let page = site.json(&format!("/api/v1/packages?q=gadget&limit=2&cursor={after}")).await;
+        seen.extend(names(&page["items"]));
+        cursor = page["next_cursor"].as_str().map(str::to_owned);
+    }
+    assert_eq!(seen, Vec::from_iter((0..3).rev().chain((3..200).rev()).map(|n| format!("pi-{n}"))));
+    assert_eq!(site.json("/api/v1/packages?q=install+widget").await["total"], 197);
 }

@@ -128,8 +128,10 @@ impl Group {
     fn admits(&self, filter: &Filter, cards: &[Arc<Card>]) -> Option<Bits> {
         let chosen = filter.iter().filter(|(facet, _)| *facet == self.facet);
         chosen.map(|(_, value)| self.having(value, cards)).reduce(|mut all, next| {
-            let combine = if self.facet.needs_all() { |a, b| a & b } else { |a: u64, b: u64| a | b };
-            all.0.iter_mut().zip(next.0).for_each(|(word, next)| *word = combine(*word, next));
+            if self.facet.needs_all() {
+                return all.and(&next);
+            }
+            all.add(&next);
             all
         })
     }
@@ -164,9 +166,8 @@ impl Facets {
         let admitted: Vec<_> =
             self.0.iter().filter_map(|group| Some((group.facet, group.admits(filter, cards)?))).collect();
         let without = |skipped: Option<Facet>| {
-            let mut bits = matches.clone();
-            admitted.iter().filter(|(facet, _)| Some(*facet) != skipped).for_each(|(_, admits)| bits.keep(admits));
-            bits
+            let others = admitted.iter().filter(|(facet, _)| Some(*facet) != skipped);
+            others.fold(matches.clone(), |bits, (_, admits)| bits.and(admits))
         };
         let hits = without(None);
         let counts = self.0.iter().map(|group| {

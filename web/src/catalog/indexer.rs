@@ -70,7 +70,8 @@ impl Indexer {
     }
 
     pub async fn view(&mut self, shelf: Arc<Shelf>) -> anyhow::Result<TextView> {
-        self.with_index(move |index| Ok(TextView::new(index.searcher(), |id| shelf.slot_of_id(id))?)).await
+        self.with_index(move |index| Ok(TextView::new(index.searcher(), shelf.cards.len(), |id| shelf.slot_of_id(id))?))
+            .await
     }
 
     async fn open(&self) -> anyhow::Result<TextIndex> {

@@ -6,13 +6,14 @@ mod facets;
 mod follow;
 mod indexer;
 mod order;
+mod relevance;
 mod search;
 mod shelf;
 
 use std::{sync::Arc, time::Duration};
 
 use axum::http::StatusCode;
-pub use bits::ones;
+pub use bits::Bits;
 pub use card::Card;
 pub use facets::{Facet, FacetCounts, Filter};
 pub use order::{Cursor, Sort};

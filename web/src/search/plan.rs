@@ -1,12 +1,13 @@
-//! Turning what someone typed into the indexed terms to look for: stems, completions, corrections and compounds.
+//! Turning what someone typed into the indexed terms to look for: stems, completions, corrections, compounds and synonyms.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, ops::Range};
 
 use tantivy::{Term, query::FuzzyTermQuery};
 
 use super::{
     index::SPELLINGS,
-    score::{Postings, TextView},
+    synonyms,
+    view::{Postings, TextView},
     words::{Words, compound, is_filler, is_ideograph, stem},
 };
 
@@ -20,6 +21,8 @@ const KEPT_CORRECTIONS: usize = 3;
 const RARE: u32 = 2;
 /// Corrections are the dearest part of a query.
 const MAX_CORRECTED_WORDS: usize = 4;
+/// What another word for the same thing is worth, beside the word that was typed.
+const SYNONYM_TRUST: f32 = 0.7;
 
 /// One term to look for. The clauses that stand for the same word, or the same pair, follow each other.
 pub struct Clause {
@@ -54,17 +57,28 @@ impl Plan {
         }
         for (first, pair) in kept.windows(2).enumerate() {
             if let Some(joined) = compound(&typed[pair[0]], &typed[pair[0] + 1]) {
-                let postings = view.postings(&stem(&joined), true)?;
-                if postings.packages > 0 {
-                    let rarity = view.rarity(postings.packages);
-                    let rarities = plan.rarity[first..first + 2].iter_mut().map(|word| *word.get_or_insert(rarity));
-                    // A rare pair of common words is no more telling than the words.
-                    let weight = 0.6 * rarity.min(rarities.sum());
-                    plan.clauses.push(Clause { postings, weight, covers: 0b11 << first });
-                }
+                let joined = stem(&joined);
+                plan.add_term(view, view.postings(&joined, true)?, first..first + 2, 0.6);
+                plan.add_synonyms(view, &joined, first..first + 2)?;
             }
         }
         Ok(plan)
+    }
+
+    /// Adds a term that stands for these words of the query. However rare, it is no more telling than they are.
+    fn add_term(&mut self, view: &TextView, postings: Postings, words: Range<usize>, trust: f32) {
+        if postings.packages > 0 {
+            let (rarity, covers) = (view.rarity(postings.packages), words.clone().map(|word| 1 << word).sum());
+            let rarities = self.rarity[words].iter_mut().map(|word| *word.get_or_insert(rarity));
+            self.clauses.push(Clause { postings, weight: trust * rarity.min(rarities.sum()), covers });
+        }
+    }
+
+    fn add_synonyms(&mut self, view: &TextView, stem: &str, words: Range<usize>) -> tantivy::Result<()> {
+        for synonym in synonyms::of(stem) {
+            self.add_term(view, view.postings(synonym, false)?, words.clone(), SYNONYM_TRUST);
+        }
+        Ok(())
     }
 
     fn add_word(
@@ -84,7 +98,8 @@ impl Plan {
             others = most_common(completions(view, word)?, KEPT_COMPLETIONS);
         }
         let completed = others.iter().map(|(_, packages)| *packages).max().unwrap_or(0);
-        if known.max(completed) <= RARE && letters >= 4 && *corrections_left > 0 {
+        let is_listed = !synonyms::of(&stems[0]).is_empty();
+        if known.max(completed) <= RARE && !is_listed && letters >= 4 && *corrections_left > 0 {
             *corrections_left -= 1;
             let mut near = corrections(view, word, 1)?;
             if near.is_empty() && letters >= 8 {
@@ -110,7 +125,7 @@ impl Plan {
             let weight = trust * if trust < 1.0 { rarity.unwrap_or(0.0) } else { view.rarity(known) };
             Clause { postings, weight, covers }
         }));
-        Ok(())
+        self.add_synonyms(view, &stems[0], self.rarity.len() - 1..self.rarity.len())
     }
 }
 

@@ -12,12 +12,13 @@ const MAX_WORD_BYTES: usize = 40;
 /// Words that say nothing about which package is wanted. Sorted.
 #[rustfmt::skip]
 const FILLER: &[&str] = &[
-    "a", "about", "after", "all", "am", "an", "and", "any", "anything", "are", "as", "at", "be", "because", "been",
-    "before", "being", "best", "between", "but", "by", "can", "could", "did", "do", "does", "during", "each",
-    "extension", "extensions", "for", "from", "get", "give", "had", "has", "have", "having", "help", "how", "i", "if",
-    "in", "into", "is", "it", "its", "just", "let", "lets", "like", "looking", "make", "me", "more", "my", "myself",
-    "need", "no", "not", "npm", "of", "on", "onto", "or", "our", "over", "package", "packages", "pi", "please",
-    "plugin", "see", "should", "so", "some", "something", "such", "take", "than", "that", "the", "their", "them",
+    "a", "about", "after", "all", "also", "am", "an", "and", "another", "any", "anything", "are", "as", "at", "be",
+    "because", "been", "before", "being", "best", "between", "but", "by", "can", "could", "did", "do", "does",
+    "during", "each", "every", "everything", "extension", "extensions", "for", "from", "get", "give", "had", "has",
+    "have", "having", "help", "how", "i", "if", "in", "into", "is", "it", "its", "just", "let", "lets", "like",
+    "looking", "make", "many", "me", "more", "much", "my", "myself", "need", "no", "not", "now", "npm", "of", "on",
+    "onto", "or", "other", "our", "over", "own", "package", "packages", "pi", "please", "plugin", "really", "see",
+    "several", "should", "so", "some", "someone", "something", "such", "take", "than", "that", "the", "their", "them",
     "then", "there", "these", "they", "thing", "things", "this", "those", "through", "to", "too", "under", "until",
     "us", "use", "using", "very", "via", "want", "was", "way", "we", "were", "what", "when", "where", "whether",
     "which", "while", "who", "why", "will", "with", "within", "without", "would", "you", "your",
