@@ -23,6 +23,11 @@ mod setup;
 
 use std::process::ExitCode;
 
+/// Rendering a page is mostly small allocations, on which the C library's allocator spends far longer.
+#[cfg(target_os = "linux")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// For bad usage and for our own failures, never for a verdict.
 const EXIT_ERROR: u8 = 2;
 

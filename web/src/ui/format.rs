@@ -2,15 +2,11 @@
 
 use chrono::{DateTime, Utc};
 use piprobe_shared::text;
+pub use piprobe_shared::text::number;
 
 use crate::http::{Link, encode_segment};
 
 pub const UNKNOWN: &str = "–";
-
-pub fn number(n: impl TryInto<i64>) -> String {
-    let n = n.try_into().unwrap_or(i64::MAX);
-    format!("{}{}", if n < 0 { "−" } else { "" }, text::thousands(n.unsigned_abs()))
-}
 
 pub fn or_unknown<T>(value: Option<T>, show: impl FnOnce(T) -> String) -> String {
     value.map_or_else(|| UNKNOWN.to_owned(), show)

@@ -5,7 +5,7 @@
 
 use leptos::{
     prelude::{IntoRender, RenderHtml},
-    tachys::html::InertElement,
+    tachys::{html::InertElement, view::Position},
 };
 
 /// Leptos's `view!`, giving [`Html`].
@@ -26,7 +26,10 @@ pub struct Html(String);
 
 impl Html {
     pub fn of(view: impl RenderHtml) -> Self {
-        Self(view.to_html())
+        // Leptos's own estimate leaves out some punctuation, so its buffer nearly always has to grow.
+        let mut html = String::with_capacity(view.html_len() * 9 / 8 + 64);
+        view.to_html_with_buf(&mut html, &mut Position::FirstChild, true, false, Vec::new());
+        Self(html)
     }
 
     /// Escaped text. Leptos does not escape what is inside `<textarea>`, so put this there.
@@ -58,7 +61,8 @@ impl IntoRender for Html {
 
 impl FromIterator<Html> for Html {
     fn from_iter<I: IntoIterator<Item = Html>>(parts: I) -> Self {
-        Self(parts.into_iter().map(|part| part.0).collect())
+        let mut parts = Vec::from_iter(parts.into_iter().map(|part| part.0).filter(|part| !part.is_empty()));
+        Self(if parts.len() == 1 { parts.swap_remove(0) } else { parts.concat() })
     }
 }
 

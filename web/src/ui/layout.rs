@@ -10,7 +10,6 @@ use crate::{
     query::search::MAX_QUERY_CHARS,
 };
 
-const STRETCH_BYTES: usize = 128;
 const SECTIONS: [(&str, &str); 5] = [
     ("/packages", "Packages"),
     ("/stack", "Stack"),
@@ -76,6 +75,7 @@ impl Page<'_> {
         let header =
             header(visit.map_or("", |visit| &visit.path), when(self.hero.is_none(), || search_form(self.search)));
         let page = markup! {
+            <!DOCTYPE html>
             <html lang="en">
                 {head}
                 <body>
@@ -89,7 +89,7 @@ impl Page<'_> {
             </html>
         };
         // Escaping leaves control characters and direction overrides, which could make a name read as another.
-        printable_page(&page.into_string())
+        text::printable(&page.into_string())
     }
 
     fn head(&self, visit: Option<&Visit>) -> Html {
@@ -135,26 +135,6 @@ impl Page<'_> {
             </head>
         }
     }
-}
-
-/// The document, with `text::printable` applied to the few stretches that are not plain ASCII.
-fn printable_page(html: &str) -> String {
-    let mut page = String::with_capacity(html.len() + STRETCH_BYTES) + "<!DOCTYPE html>";
-    let mut rest = html;
-    while !rest.is_empty() {
-        let end = rest.floor_char_boundary(STRETCH_BYTES);
-        // Windows line ends are one thing to `printable`, so none is split.
-        let (stretch, after) = rest.split_at(end + usize::from(rest[end..].starts_with('\n')));
-        // No early exit, so that it compiles to vector instructions.
-        let is_plain = stretch.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~' | b'\n'));
-        if is_plain {
-            page.push_str(stretch)
-        } else {
-            page.push_str(&text::printable(stretch))
-        }
-        rest = after;
-    }
-    page
 }
 
 fn header(path: &str, search: Html) -> Html {
