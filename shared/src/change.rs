@@ -228,7 +228,7 @@ fn token_jump(before: i64, after: i64) -> Option<Difference> {
         before: Some(before.to_string()),
         after: Some(after.to_string()),
         regression: after > before,
-        message: format!("Tokens added to each request went from {before} to {after}."),
+        message: format!("Tokens added to each request went from {} to {}.", text::number(before), text::number(after)),
     })
 }
 

@@ -2,6 +2,10 @@
 
 use fantoccini::key::Key;
 use piprobe_shared::UseCase;
+use piprobe_store::{
+    entity::subscription::Channel,
+    subscriptions::{Created, Following, NewSubscription},
+};
 
 use crate::{
     chromium::{Browser, DESKTOP, PHONE, Script},
@@ -87,10 +91,19 @@ async fn no_page_has_an_accessibility_violation_or_a_console_error() {
     let catalog = Catalog::sample().await;
     let site = catalog.serve().await;
     let browser = Browser::open(&site, Script::On).await;
-    let mut faults = Vec::new();
+    let new = NewSubscription {
+        channel: Channel::Webhook,
+        address: "https://hooks.example/pi".into(),
+        recipient: None,
+        following: Following::Everything,
+        regressions_only: false,
+        daily: false,
+    };
+    let Created::Webhook { token, .. } = catalog.store.subscribe(new).await.unwrap() else { panic!("no token") };
+    let (subscription, mut faults) = (format!("/subscriptions/{token}"), Vec::new());
     for (width, scheme) in [(PHONE, "dark"), (DESKTOP, "light")] {
         browser.emulate(width, scheme).await;
-        for path in PAGES {
+        for path in PAGES.into_iter().chain([subscription.as_str()]) {
             browser.go(path).await;
             let found = [browser.accessibility_faults().await, browser.faults().await].concat();
             faults.extend(found.into_iter().map(|fault| format!("{path} at {width}: {fault}")));

@@ -20,8 +20,9 @@ pub fn pi_url(version: &str) -> String {
 
 pub async fn show_pi_versions(visit: Visit) -> Response {
     let shelf = visit.app.catalog.shelf();
+    let all = pi::versions(&shelf);
     let lead = "The latest version of each package is probed on several releases of Pi.";
-    let versions = match each(pi::versions(&shelf), overview) {
+    let versions = match each(all.iter().enumerate(), |(at, pi)| overview(pi, comparison(&all, at))) {
         none if none.is_empty() => empty(
             "No release of Pi is known yet",
             "They are read from the registry at the first crawl.",
@@ -33,7 +34,20 @@ pub async fn show_pi_versions(visit: Visit) -> Response {
     Page { title: "Pi versions".to_owned(), description: lead.to_owned(), body, ..Page::default() }.respond(&visit)
 }
 
-fn overview(pi: PiVersion) -> Html {
+/// Leads to a comparison with the Pi before, or for the oldest with the one after.
+fn comparison(all: &[PiVersion], at: usize) -> Html {
+    let version = all[at].version;
+    match at.checked_sub(1) {
+        _ if at + 1 < all.len() => button_link(&pi_url(version), &format!("What Pi {version} broke and fixed")),
+        Some(newer) => {
+            let against = Link::to(pi_url(version)).with("from", all[newer].version).done();
+            button_link(&against, &format!("Compare with Pi {}", all[newer].version))
+        }
+        None => Html::default(),
+    }
+}
+
+fn overview(pi: &PiVersion, comparison: Html) -> Html {
     let standing = match (pi.headline, pi.tracked) {
         (true, _) => "Lists show its verdicts",
         (_, true) => "Every package is probed on it",
@@ -44,7 +58,7 @@ fn overview(pi: PiVersion) -> Html {
         <div class="panel stack">
             <div class="cluster spread">
                 <div><h2>{format!("Pi {}", pi.version)}</h2>{note(&about)}</div>
-                {button_link(&pi_url(pi.version), &format!("What Pi {} broke and fixed", pi.version))}
+                {comparison}
             </div>
             {chart::verdict_shares(|verdict| pi.verdicts.get(&verdict).copied().unwrap_or(0), |_| None)}
         </div>

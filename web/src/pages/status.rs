@@ -107,7 +107,7 @@ fn crawl(crawl: &CrawlStatus) -> Html {
         notice(
             "warn",
             &format!("Working without {}", problem.service.label()),
-            paragraph(&format!("{}.", problem.message)),
+            paragraph(&format!("For now {}.", problem.message)),
         )
     });
     let queued =

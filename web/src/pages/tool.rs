@@ -20,7 +20,7 @@ pub async fn show_tool(visit: Visit, Name(name): Name) -> Result<Response> {
         [
             wide([package_link(item.name), note(&text::one_line(&item.summary, 200))]),
             verdict_badge(item.verdict),
-            Html::text(if owner.registers_at_load { "While loading" } else { "Later" }),
+            Html::text(if owner.registers_at_load { "At\u{a0}load" } else { "Later" }),
             Html::text(&format::or_unknown(item.tokens_added, format::number)),
             Html::text(&format::or_unknown(item.monthly_downloads, format::compact)),
         ]

@@ -55,7 +55,9 @@ fn findings(report: &StackReport) -> Html {
         report.findings.iter().partition(|finding| finding.code == StackCode::Unpinned);
     let findings = rest.iter().take(FINDINGS_SHOWN).map(|finding| {
         let evidence = cluster([code(finding.code.into()), each(&finding.evidence, |line| muted(line))]);
-        lists::finding(finding.severity, &finding.message, &finding.advice, evidence)
+        // The way out of a clash ends in a settings entry, which reads better as code.
+        let advice = finding.advice.split_once(" with {").map(|(words, entry)| format!("{words} with `{{{entry}`"));
+        lists::finding(finding.severity, &finding.message, advice.as_ref().unwrap_or(&finding.advice), evidence)
     });
     let unpinned = unpinned.first().map(|first| {
         let names = text::list(unpinned.iter().flat_map(|finding| &finding.packages), 8);
