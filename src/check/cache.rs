@@ -43,8 +43,7 @@ impl Cache {
         let folder = settings.cache_dir()?.join("checks");
         fs::create_dir_all(&folder).with_context(|| format!("cannot create {}", folder.display()))?;
         // Two builds of one version rarely have the same size, and a reinstall of one build does.
-        let build =
-            (env!("CARGO_PKG_VERSION"), piprobe_judge::RULES_VERSION, std::env::current_exe()?.metadata()?.len());
+        let build = (env!("CARGO_PKG_VERSION"), piprobe_judge::RULES_VERSION, fs::metadata("/proc/self/exe")?.len());
         let is_repeatable = settings.network == Network::Off && settings.model_url.is_none();
         let cache = Self { folder, conditions: format!("{build:?} {:?}", settings.timeout), may_read, is_repeatable };
         for expired in cache.files().filter(|file| !is_fresh(file)) {

@@ -4,15 +4,20 @@ use std::{
     convert::Infallible,
     ffi::OsString,
     fs::{self, File},
-    os::{fd::AsRawFd, unix::process::CommandExt},
+    os::{
+        fd::{AsRawFd, IntoRawFd},
+        unix::process::CommandExt,
+    },
     path::{Path, PathBuf},
     process::Command,
 };
 
 use anyhow::Context;
 use nix::{
+    fcntl::{OFlag, open},
     mount::{MsFlags, mount},
     sched::{CloneFlags, unshare},
+    sys::stat::Mode,
     unistd::{Gid, Uid, setgid, setgroups, setuid},
 };
 use serde::{Deserialize, Serialize};
@@ -85,14 +90,21 @@ pub fn hand_over(path: &Path) -> std::io::Result<()> {
 impl Launch {
     /// Replaces this process with bubblewrap.
     pub fn exec(mut self) -> anyhow::Result<Infallible> {
-        self.mounts.push(Mount::read_only(std::env::current_exe()?, WARDEN));
+        let (program, mut copied) = (std::env::current_exe()?, Vec::new());
+        if program.exists() {
+            self.mounts.push(Mount::read_only(program, WARDEN));
+        } else {
+            // An upgrade has replaced the file. One that has no name cannot be mounted, so bubblewrap copies it.
+            let running = open("/proc/self/exe", OFlag::O_RDONLY, Mode::empty())?.into_raw_fd();
+            copied.extend(["--perms", "0555", "--ro-bind-data", &running.to_string(), WARDEN].map(str::to_owned));
+        }
         if Uid::effective().is_root() {
             self.stage_mounts().context("cannot prepare the sandbox's folders for an unprivileged user")?;
             setgroups(&[])?;
             setgid(Gid::from_raw(NOBODY))?;
             setuid(Uid::from_raw(NOBODY))?;
         }
-        let error = Command::new(&self.bwrap).args(self.arguments()).current_dir("/").exec();
+        let error = Command::new(&self.bwrap).args(self.arguments()).args(copied).arg(WARDEN).current_dir("/").exec();
         Err(error).with_context(|| format!("cannot run {}", self.bwrap.display()))
     }
 
@@ -157,7 +169,6 @@ impl Launch {
         for Mount { host, inside, writable } in &self.mounts {
             args.extend([if *writable { "--bind" } else { "--ro-bind" }.into(), host.into(), inside.into()]);
         }
-        args.push(WARDEN.into());
         args
     }
 }
