@@ -20,7 +20,7 @@ const NOBODY: u32 = 65_534;
 const MODEL: &str = r#"require("http").createServer((request, response) => request.resume().on("end", () => {
   response.end('data: {"choices":[{"index":0,"delta":{"content":"Done."},"finish_reason":"stop"}]}\n\ndata: [DONE]\n\n');
 })).listen(8000)"#;
-const SANDBOX: &str = "--unshare-all --new-session --die-with-parent --cap-drop ALL --proc /proc --dev /dev --tmpfs /tmp --ro-bind /usr /usr \
+const SANDBOX: &str = "--unshare-all --as-pid-1 --new-session --die-with-parent --cap-drop ALL --proc /proc --dev /dev --tmpfs /tmp --ro-bind /usr /usr \
                        --symlink usr/bin /bin --symlink usr/lib /lib --symlink usr/lib64 /lib64 --chdir /home";
 
 pub fn run(work: &Path, cache: &Path, registry: &str) -> Duration {

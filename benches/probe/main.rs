@@ -3,6 +3,7 @@
 //! `cargo bench --bench probe`. Both sides get the same cores, two packages at a time, and one registry on loopback.
 
 mod baseline;
+mod cpu;
 mod mirror;
 
 use std::{
@@ -13,7 +14,10 @@ use std::{
     time::{Duration, Instant},
 };
 
-use piprobe_shared::Report;
+use nix::{
+    sched::{CpuSet, sched_getaffinity, sched_setaffinity},
+    unistd::Pid,
+};
 
 const TWELVE: [&str; 12] = [
     "pi-web-access@0.48.0",
@@ -32,8 +36,9 @@ const TWELVE: [&str; 12] = [
 const PI: &str = "1.11.0";
 const OLDER_PI: &str = "1.5.0";
 const WORKERS: usize = 2;
+const THIS_THREAD: Pid = Pid::from_raw(0);
 
-fn piprobe(cache: &Path, registry: &str, arguments: &[&str]) -> (Duration, Vec<Report>) {
+fn piprobe(cache: &Path, registry: &str, arguments: &[&str]) -> Duration {
     let started = Instant::now();
     let mut command = Command::new(env!("CARGO_BIN_EXE_piprobe"));
     command
@@ -42,10 +47,7 @@ fn piprobe(cache: &Path, registry: &str, arguments: &[&str]) -> (Duration, Vec<R
         .env("PIPROBE_PI_VERSIONS", format!("{PI},{OLDER_PI}"));
     let output = command.args(arguments).output().unwrap();
     assert_ne!(output.status.code(), Some(2), "{}", String::from_utf8_lossy(&output.stderr));
-    (
-        started.elapsed(),
-        String::from_utf8_lossy(&output.stdout).lines().filter_map(|line| serde_json::from_str(line).ok()).collect(),
-    )
+    started.elapsed()
 }
 
 fn main() {
@@ -62,37 +64,48 @@ fn main() {
     eprintln!("Fetching the toolchain, and filling the registry on loopback");
     piprobe(&cache, &mirror, &["setup"]);
     probe(true, WORKERS, &["--load-only"]);
+    piprobe(&cache, &mirror, &["probe", "--load-only", "--pi", OLDER_PI, TWELVE[0]]);
     baseline::run(work.path(), &cache, &mirror);
 
-    let baseline = baseline::run(work.path(), &cache, &mirror);
-    let row =
-        |work: &str, time: Duration, ratio: String| println!("{work:<44} {:>6.1} s   {ratio}", time.as_secs_f64());
-    row("Baseline: npm install and one Pi run", baseline, String::new());
-    let (load, _) = probe(true, WORKERS, &["--load-only"]);
-    row("Load check", load, format!("{:.2}x the baseline's speed", baseline.div_duration_f64(load)));
-    let (again, _) = probe(false, WORKERS, &["--load-only", "--pi", OLDER_PI]);
-    row(
-        "Load check on one more Pi version",
-        again,
-        format!("{:.2}x the first one's time", again.div_duration_f64(load)),
-    );
-    let (alone, _) = probe(true, 1, &["--load-only"]);
-    row("Load check with one worker", alone, format!("two workers are {:.2}x as fast", alone.div_duration_f64(load)));
-    let (installed, reports) = probe(false, 1, &["--load-only"]);
-    let in_pi = Duration::from_millis(reports.iter().flat_map(|report| &report.runs).map(|run| run.duration_ms).sum());
-    let outside = installed.saturating_sub(in_pi);
-    row(
-        "Of that, once installed, outside Pi's runs",
-        outside,
-        format!("{:.1}% of the time in them", 100.0 * outside.div_duration_f64(in_pi)),
-    );
-    let (full, reports) = probe(true, WORKERS, &[]);
-    row("Full probe", full, format!("{:.2}x the baseline's time", full.div_duration_f64(baseline)));
-    for report in reports {
+    let row = |work: &str, run: &dyn Fn() -> Duration, ratio: &dyn Fn(f64) -> String| {
+        let before = cpu::spent();
+        let seconds = run().as_secs_f64();
         println!(
-            "  {:<40} runs of {:?} ms",
-            report.package.name,
-            report.runs.iter().map(|run| run.duration_ms).collect::<Vec<_>>()
+            "{work:<38} {seconds:>5.1} s, {:>5.1} s of CPU   {}",
+            (cpu::spent() - before).as_secs_f64(),
+            ratio(seconds)
         );
-    }
+        seconds
+    };
+    let baseline =
+        row("Baseline: npm install and one Pi run", &|| baseline::run(work.path(), &cache, &mirror), &|_| {
+            String::new()
+        });
+    let load = row("Load check", &|| probe(true, WORKERS, &["--load-only"]), &|time| {
+        format!("{:.2}x the baseline's speed", baseline / time)
+    });
+    row("Load check on one more Pi version", &|| probe(false, WORKERS, &["--load-only", "--pi", OLDER_PI]), &|time| {
+        format!("{:.2}x the first one's time", time / load)
+    });
+    row("Full probe", &|| probe(true, WORKERS, &[]), &|time| format!("{:.2}x the baseline's time", time / baseline));
+    let two_are_faster = |time| format!("two workers are {:.2}x as fast", time / load);
+    row("Load check with one worker", &|| probe(true, 1, &["--load-only"]), &two_are_faster);
+    // V8 compiles on a second core when there is one. A child takes its cores from the thread that starts it.
+    let on_one_core = || {
+        let (all, mut one) = (sched_getaffinity(THIS_THREAD).unwrap(), CpuSet::new());
+        one.set((0..CpuSet::count()).find(|&core| all.is_set(core).unwrap()).unwrap()).unwrap();
+        sched_setaffinity(THIS_THREAD, &one).unwrap();
+        let time = probe(true, 1, &["--load-only"]);
+        sched_setaffinity(THIS_THREAD, &all).unwrap();
+        time
+    };
+    row("The same on one core", &on_one_core, &two_are_faster);
+
+    let before = cpu::spent();
+    let ours = cpu::ours_during(|| _ = probe(false, WORKERS, &["--load-only"]));
+    let in_pi = cpu::spent() - before - ours;
+    println!(
+        "Once installed, a load check's own processes take {:.1}% of the CPU that Pi does",
+        100.0 * ours.div_duration_f64(in_pi)
+    );
 }

@@ -98,10 +98,13 @@ async fn a_new_release_overtakes_a_backlog(database: Database) {
     let _worker = Process::start(&mut app.command(&["worker"]));
     let probed = async || {
         let reports = report::Entity::find().order_by_id_asc().all(store.db()).await.unwrap();
-        let first = reports.get(..3)?.iter();
+        let first = reports.get(..6)?.iter();
         Some(futures::future::join_all(first.map(async |row| store.report(row.id).await.unwrap().package.name)).await)
     };
-    assert_eq!(eventually("three reports", probed).await, ["pi-new", "pi-old-299", "pi-old-298"]);
+    // A worker has two jobs in hand, and either may end first.
+    let first = eventually("six reports", probed).await;
+    assert!(first.iter().all(|name| name == "pi-new" || name.starts_with("pi-old-29")), "{first:?}");
+    assert!(["pi-new", "pi-old-299"].iter().all(|name| first.iter().any(|probed| probed == name)), "{first:?}");
 }
 
 #[tokio::test]

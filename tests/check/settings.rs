@@ -1,6 +1,6 @@
 //! Finding and reading what the user has written down.
 
-use std::{fs, os::unix::fs::PermissionsExt};
+use std::{fs, os::unix::fs::PermissionsExt, process::Command};
 
 use piprobe_shared::stack::StackCode;
 use serde_json::json;
@@ -91,6 +91,50 @@ fn a_filter_can_turn_all_of_a_package_off() {
     user.publish("dice", "1.0.0", &tool("roll"));
     user.write("settings.json", r#"{"packages": [{"source": "npm:dice@1.0.0", "extensions": []}]}"#);
     assert!(user.check("settings.json", 0).tools.is_empty());
+}
+
+#[test]
+fn a_git_source_is_checked_at_its_ref() {
+    let user = User::new();
+    user.publish("dice", "1.0.0", &tool("roll"));
+    user.write("coin/package.json", r#"{"name": "coin", "version": "1.0.0", "pi": {"extensions": ["index.ts"]}}"#);
+    let git = |script: &str| {
+        let script = format!(
+            "git init -q && git add -A && git -c user.name=a -c user.email=a@example.com commit -qm next {script}"
+        );
+        let mut shell = Command::new("sh");
+        assert!(shell.args(["-c", &script]).current_dir(user.path("coin")).status().unwrap().success());
+    };
+    user.write("coin/index.ts", extension(&tool("flip")));
+    git("&& git tag v1");
+    user.write("coin/index.ts", extension(&tool("roll")));
+    git("");
+    let source = format!("git:file://{}", user.path("coin").display());
+    let check = |source: &str, code| {
+        user.write("settings.json", json!({"packages": ["npm:dice@1.0.0", source]}).to_string());
+        user.check("settings.json --load-only", code)
+    };
+    assert_eq!(tools(&check(&format!("{source}@v1"), 0)), ["flip", "roll"]);
+    let moving = check(&source, 1);
+    assert_eq!((&*moving.conflicts[0].name, findings(&moving, StackCode::Unpinned).len()), ("roll", 1));
+}
+
+#[test]
+fn the_settings_choice_of_pis_own_tools_and_extensions_holds_in_the_run() {
+    let user = User::new();
+    let lister = "pi.on('session_start', () => {
+        const commands = pi.getCommands().map((command) => command.name);
+        const name = [...pi.getActiveTools(), ...commands.filter((command) => command === 'mcp')].join('_');
+        pi.registerTool({ name: `saw_${name}`, label: 'saw', description: 'Nothing.', parameters: { type: 'object' }, execute() {} });
+    });";
+    user.publish("lister", "1.0.0", lister);
+    let seen = |mut settings: serde_json::Value| {
+        settings["packages"] = json!(["npm:lister@1.0.0"]);
+        user.write("settings.json", settings.to_string());
+        tools(&user.check("settings.json --load-only", 0)).concat()
+    };
+    assert_eq!(seen(json!({})), "saw_read_bash_edit_write_mcp");
+    assert_eq!(seen(json!({"defaultTools": ["read"], "extensions": ["-builtin:mcp"]})), "saw_read");
 }
 
 #[test]

@@ -77,7 +77,7 @@ fn cannot_get_out(user: &User, seconds: &str) {
         let seen: Value = serde_json::from_str(report.result_of("report")).unwrap();
         let expected = json!({
             "hostFile": "failed: ENOENT", "hostVariable": "unset", "hostPort": "failed: ECONNREFUSED",
-            "pi": "failed: EROFS", "node": "failed: EROFS", "compileCache": "failed: EROFS", "root": "failed: EROFS",
+            "pi": "failed: EROFS", "node": "failed: EROFS", "cacheWasAltered": false, "root": "failed: EROFS",
             "warden": "failed: EACCES", "namespace": "failed", "user": 1000, "capabilities": 0, "seccomp": true, "wasAltered": false,
         });
         assert_eq!(seen, expected);
@@ -127,12 +127,22 @@ fn leaves_nothing_when_stopped(user: &User, seconds: &str) {
     assert_eq!(user.unfinished_folders(), 0);
 }
 
+/// As when an upgrade replaces the program under a running worker.
+fn outlasts_its_own_file(user: &User) {
+    let lab = Lab::with(&["quiet"]);
+    let child = user.probe(&lab).args(["--load-only", "quiet"]).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
+    fs::remove_file(user.home.path().join("piprobe")).unwrap();
+    let [report] = Ran(child.unwrap().wait_with_output().unwrap()).reports();
+    assert_eq!(report.tool_names(), ["count_lines"]);
+}
+
 fn is_contained(id: Option<u32>) {
     let user = User::new(id);
     let seconds = format!("9{}{}", std::process::id(), u8::from(id.is_some()));
     cannot_get_out(&user, &seconds);
     cannot_pass_a_limit(&user);
     leaves_nothing_when_stopped(&user, &seconds);
+    outlasts_its_own_file(&user);
 }
 
 #[test]

@@ -9,7 +9,7 @@ use piprobe_shared::{
 };
 use serde_json::json;
 
-use crate::lab::{Expect, Lab, assert_has, fixture, probe};
+use crate::lab::{Expect, Lab, assert_has, fixture, fixture_source, probe};
 
 #[test]
 fn a_load_check_reports_what_reached_the_model() {
@@ -99,4 +99,24 @@ fn libraries_and_other_platforms_are_not_applicable() {
     assert_eq!(library.is(Verdict::NotApplicable).inventory.kinds, [Kind::Library]);
     assert_has(&other.is(Verdict::NotApplicable).summary, "darwin");
     assert_eq!(ran.code(), 0);
+}
+
+#[test]
+fn only_the_same_packages_load_check_on_another_pi_uses_its_compiled_files() {
+    let lab = Lab::with(&["marks-compiled"]);
+    lab.npm.publish(
+        Package::new("other", "1.0.0")
+            .file("index.ts", fixture_source("marks-compiled"))
+            .file("kit.js", fixture_source("kit")),
+    );
+    let [first] = lab.probe(["marks-compiled"], &["--load-only"]);
+    let [same_pi] = lab.probe(["marks-compiled"], &["--load-only"]);
+    let [reused, other] = lab.probe(["marks-compiled", "other"], &["--load-only", "--pi=1.5.0"]);
+    let [full] = lab.probe(["marks-compiled"], &["--pi=1.5.0"]);
+    for report in [&first, &same_pi, &other] {
+        assert_eq!(report.tool_names(), ["fresh"]);
+    }
+    assert!(full.runs[0].duration_ms >= 3000, "it did not wait, so it found the mark");
+    assert_eq!(reused.tool_names(), ["marked"]);
+    assert!(reused.cost.startup_ms.unwrap() >= first.cost.startup_ms.unwrap());
 }

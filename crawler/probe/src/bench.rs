@@ -9,6 +9,7 @@ use std::{
 };
 
 use anyhow::ensure;
+use futures::FutureExt;
 use piprobe_judge::{
     PLANTED,
     observation::{Cargo, Conditions, Secret},
@@ -27,6 +28,7 @@ use crate::{
         protocol::{Endpoint, Planted, Program, Resources},
     },
     toolchain::{Node, Pi},
+    turns::Turn,
     world::{self, Files, Identity, Masks, Secrets},
 };
 
@@ -64,6 +66,8 @@ pub struct Load {
     /// Each name with the filter of its entry in Pi's settings, if it has one.
     pub packages: Vec<(String, Option<Value>)>,
     pub user: UserConfiguration,
+    /// None for a control, which other probes may be waiting for.
+    pub turn: Option<Arc<Turn>>,
 }
 
 pub struct Bench {
@@ -97,7 +101,7 @@ impl Bench {
         plan.mounts = vec![rig.node.mount(), Mount::read_only(&rig.pi.folder, Pi::INSIDE)];
         match &rig.compile_cache {
             CompileCache::Fill(folder) => plan.mounts.push(Mount::writable(folder, COMPILE_CACHE_TO_FILL)),
-            CompileCache::Use(folder) => plan.binds.push((folder.clone(), COMPILE_CACHE.into())),
+            CompileCache::Use(folder) => plan.cache = Some((folder.clone(), COMPILE_CACHE.into())),
         }
         plan.layer = load.folder.clone().map(|folder| (folder, identity.install_root().into()));
         plan.system_files.push((world::CERTIFICATES.into(), rig.authority.certificate_pem()));
@@ -115,6 +119,9 @@ impl Bench {
             sandbox.listen(Endpoint::Tcp((Ipv4Addr::LOCALHOST, identity.model_port).into())).await?,
             model.clone(),
         ));
+        if let Some(turn) = load.turn.clone() {
+            servers.spawn(turn.lend_when_idle(sandbox.statuses()).map(Ok));
+        }
         let packages: Vec<_> = load.packages.iter().map(|(name, _)| name.clone()).collect();
         let masks = Masks::new(&identity, &packages, &secrets, &load.user);
         let (limits, rig, watched) = (rig.limits, rig.clone(), BTreeMap::new());
@@ -183,8 +190,11 @@ impl Bench {
         Ok(())
     }
 
-    /// Forgets what has happened so far.
+    /// Waits for a worker, and forgets what has happened so far.
     pub async fn start_recording(&self) -> anyhow::Result<()> {
+        if let Some(turn) = &self.load.turn {
+            turn.resume().await?;
+        }
         self.gateway.take_record();
         self.sandbox.baseline(self.watched.keys().cloned().collect()).await
     }

@@ -21,6 +21,7 @@ mod source;
 mod tasks;
 mod tokens;
 mod toolchain;
+mod turns;
 mod world;
 
 pub use error::ProbeError;
@@ -31,6 +32,7 @@ pub use progress::Progress;
 pub use request::ProbeRequest;
 pub use sandbox::run_if_sandbox_part;
 pub use source::Source;
+pub use turns::PROBES_PER_WORKER;
 pub use world::UserConfiguration;
 
 /// Pi's own package on npm.

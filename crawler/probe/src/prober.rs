@@ -14,7 +14,7 @@ use piprobe_shared::{
     report::{Dependency, Depth, Network},
 };
 use semver::Version;
-use tokio::sync::{OnceCell, Semaphore};
+use tokio::sync::OnceCell;
 
 use crate::{
     Limits, LiveModel, ProbeError, ProbeRequest, Progress, Source, UserConfiguration,
@@ -24,6 +24,7 @@ use crate::{
     npm::{Registries, packument::Packument},
     scenario::{self, control},
     toolchain::{self, Toolchain},
+    turns::Turns,
     world::Identity,
 };
 
@@ -35,7 +36,7 @@ pub struct ProberSettings {
     pub registries: Registries,
     pub network: Network,
     pub limits: Limits,
-    /// How many probes may have Pi running at once. Others install meanwhile.
+    /// How many probes may keep Pi busy at once. Others install, or wait for their Pi, meanwhile.
     pub workers: usize,
     pub live_model: Option<LiveModel>,
 }
@@ -55,7 +56,7 @@ struct Shared {
     identity: Identity,
     authority: OnceCell<Arc<Authority>>,
     controls: Mutex<HashMap<ControlKey, (Instant, Control)>>,
-    benches: Semaphore,
+    turns: Turns,
     swept: OnceCell<()>,
 }
 
@@ -72,14 +73,14 @@ impl Prober {
         let ProberSettings { cache_dir, registries, network, limits, workers, live_model } = settings;
         let cache_dir = std::path::absolute(&cache_dir).unwrap_or(cache_dir);
         Self(Arc::new(Shared {
+            identity: Identity::draw(&cache_dir),
             toolchain: Toolchain { cache_dir, registries },
             network,
             limits,
             live_model,
-            identity: Identity::draw(),
             authority: OnceCell::new(),
             controls: Mutex::default(),
-            benches: Semaphore::new(workers.max(1)),
+            turns: Turns::new(workers.max(1)),
             swept: OnceCell::new(),
         }))
     }
@@ -168,10 +169,9 @@ impl Prober {
 
         let queued = Instant::now();
         progress.stage("Waiting for a worker");
-        let permit = self.0.benches.acquire().await.map_err(anyhow::Error::from)?;
+        let turn = self.0.turns.wait().await?;
         let waited = queued.elapsed();
-        let played = Box::pin(scenario::play(self, &rig, request, &pinned, installed, progress)).await?;
-        drop(permit);
+        let played = Box::pin(scenario::play(self, &rig, request, &pinned, installed, turn, progress)).await?;
 
         let activities = || played.runs.iter().flat_map(|run| &run.steps).map(|step| &step.activity);
         let npm_hosts = if activities().any(involves_npm_token) { self.npm_hosts().await? } else { Vec::new() };
@@ -191,6 +191,7 @@ impl Prober {
             controls: played.controls,
             runs: played.runs,
             npm_hosts,
+            earlier_startup_ms: played.earlier_startup_ms,
         })
     }
 

@@ -21,7 +21,7 @@ const BUSY_TICK: Duration = Duration::from_millis(200);
 const IDLE_TICK: Duration = Duration::from_millis(500);
 /// The queue holds this many jobs, and `PER_SLOT` more for each probe that can run at once.
 const WINDOW: u64 = 32;
-const PER_SLOT: u64 = 2;
+const PER_SLOT: u64 = piprobe_probe::PROBES_PER_WORKER as u64 + 1;
 /// Keeps the lists of ids in one statement within both databases' limits.
 const MAX_WINDOW: u64 = 5000;
 /// A probe during which this many workers in a row have died is parked.

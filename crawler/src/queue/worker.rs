@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::Context;
 use chrono::Utc;
-use piprobe_probe::{ProbeError, ProbeRequest, Prober, Progress, Source};
+use piprobe_probe::{PROBES_PER_WORKER, ProbeError, ProbeRequest, Prober, Progress, Source};
 use piprobe_shared::{PackageSpec, text};
 use piprobe_store::{
     entity::{pi_version, result, worker},
@@ -71,7 +71,7 @@ impl Worker {
                 async { probe.await? }
             };
             tokio::select! {
-                ended = self.jobs.consume(&consumer, self.slots, handle) => {
+                ended = self.jobs.consume(&consumer, self.slots * PROBES_PER_WORKER, handle) => {
                     ended.unwrap_or_else(|error| tracing::warn!("Lost the queue: {error:#}"));
                 }
                 () = self.unfit.notified() => {}

@@ -29,7 +29,7 @@ use anyhow::{Context, anyhow};
 pub use launch::{Mount, hand_over};
 use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg};
 pub use plan::Plan;
-use protocol::{Collected, Endpoint, Envelope, Exit, Message, Planted, Program, Request, Status};
+use protocol::{Collected, Endpoint, Envelope, Exit, Message, Planted, Program, Request, Status, Transpiled};
 use serde::de::DeserializeOwned;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
@@ -181,6 +181,14 @@ impl Sandbox {
         self.ask(Request::Read { path: path.to_owned(), max_bytes: 1 << 20 }).await
     }
 
+    pub async fn transpiled(&self) -> anyhow::Result<Transpiled> {
+        self.ask(Request::Transpiled).await
+    }
+
+    pub async fn put_transpiled(&self, files: Transpiled) -> anyhow::Result<()> {
+        self.ask(Request::PutTranspiled(files)).await
+    }
+
     pub async fn listen(&self, endpoint: Endpoint) -> anyhow::Result<OwnedFd> {
         self.ask_for_descriptors::<()>(Request::Listen(endpoint)).await?.1.pop().context("the warden sent no socket")
     }
@@ -220,9 +228,13 @@ impl Sandbox {
         *self.status.borrow()
     }
 
+    pub fn statuses(&self) -> watch::Receiver<Status> {
+        self.status.clone()
+    }
+
     /// Waits until the program ends, a limit is hit, or the clock reaches the deadline.
     pub async fn wait(&self, deadline_ms: u64) -> anyhow::Result<Status> {
-        let mut status = self.status.clone();
+        let mut status = self.statuses();
         let over = status.wait_for(|s| s.exit.is_some() || s.limit.is_some() || s.clock_ms >= deadline_ms).await;
         Ok(*over.map_err(|_| anyhow!("the sandbox ended unexpectedly"))?)
     }

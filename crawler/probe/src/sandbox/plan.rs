@@ -16,6 +16,8 @@ pub struct Plan {
     pub binds: Vec<(PathBuf, PathBuf)>,
     /// A host folder that appears writable, while the changes stay in the sandbox.
     pub layer: Option<(PathBuf, PathBuf)>,
+    /// The same, but its changes outlast every reset and are not reported.
+    pub cache: Option<(PathBuf, PathBuf)>,
     pub system_files: Vec<(PathBuf, String)>,
     /// Whether connections to outside addresses are handed to the host, instead of failing.
     pub intercept: bool,
@@ -41,6 +43,7 @@ impl Plan {
             mounts: Vec::new(),
             binds: Vec::new(),
             layer: None,
+            cache: None,
             system_files: system_files.map(|(path, text)| (path.into(), text)).into(),
             intercept: false,
         }
@@ -54,6 +57,7 @@ impl Plan {
             (staged, at)
         };
         let layer = self.layer.map(|layer| stage("lower".to_owned(), layer).1);
+        let cache = self.cache.map(|cache| stage("lower-cache".to_owned(), cache).1);
         let binds =
             self.binds.into_iter().enumerate().map(|(index, bind)| stage(format!("bind-{index}"), bind)).collect();
         let setup = Setup {
@@ -61,6 +65,7 @@ impl Plan {
             resources: self.resources,
             intercept: self.intercept,
             layer,
+            cache,
             binds,
         };
         (Launch { bwrap, hostname: self.hostname, mounts: self.mounts }, setup)

@@ -23,6 +23,8 @@ pub struct Setup {
     pub intercept: bool,
     /// Where the read-only folder at `PRIVATE/lower` appears, with its changes kept apart.
     pub layer: Option<PathBuf>,
+    /// The same for `PRIVATE/lower-cache`.
+    pub cache: Option<PathBuf>,
     /// Read-only folders under `PRIVATE`, each with the place where it appears.
     pub binds: Vec<(PathBuf, PathBuf)>,
 }
@@ -40,7 +42,7 @@ pub struct Resources {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Request {
     Setup(Setup),
-    /// Empties every writable folder but the transpiler's cache and, if asked, the layer.
+    /// Empties every writable folder but the compilers' caches and, if asked, the layer.
     Reset {
         keep_layer: bool,
     },
@@ -54,6 +56,10 @@ pub enum Request {
         path: PathBuf,
         max_bytes: u64,
     },
+    /// Answers with the transpiler's cache.
+    Transpiled,
+    /// Fills the transpiler's cache, before any program has run.
+    PutTranspiled(Transpiled),
     /// Answers with a listening socket.
     Listen(Endpoint),
     /// Answers with the program's input, output, error and side channel, or with a terminal and the side channel.
@@ -69,6 +75,9 @@ pub enum Request {
     KillAll,
     Clock,
 }
+
+/// The texts of the files in the transpiler's cache, by name.
+pub type Transpiled = BTreeMap<String, String>;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Planted {
@@ -110,6 +119,8 @@ pub enum Message {
 pub struct Status {
     /// Milliseconds since the start, less the time that the sandbox waited for a CPU.
     pub clock_ms: u64,
+    /// For how much of that, up to now, the programs have had next to nothing to do.
+    pub idle_ms: u64,
     /// How and when the latest program ended.
     pub exit: Option<(Exit, u64)>,
     /// The limit for which everything was killed.

@@ -56,12 +56,10 @@ fn require_success(run: Run) -> Result<Run, ProbeError> {
 
 /// Has Node compile Pi, its transpiler and npm once, for every later sandbox to read. No package is present.
 pub async fn fill_compile_cache(rig: Rig) -> Result<(), ProbeError> {
-    const EXTENSION: &str = "import { Type } from 'typebox';\nimport { execSync } from 'node:child_process';\n\
-                             export default (): void => { Type.Object({}); execSync('npm root -g'); };\n";
     let mut bench = Bench::start(&Rig { limits: Limits::default(), ..rig }, Load::default()).await?;
     let conditions = Conditions::default();
     bench.reset(&conditions, None).await?;
-    bench.write(&format!("{}/extensions/warm.ts", bench.identity.agent_dir()), EXTENSION).await?;
+    bench.write(&format!("{}/extensions/warm.ts", bench.identity.agent_dir()), include_str!("warm-up.ts")).await?;
     let mut session = Session::start(&bench, Start::new(Purpose::Ordinary, Mode::Json, &conditions)).await?;
     tasks::ordinary_work(&mut session).await?;
     require_success(session.finish().await?).map(drop)

@@ -3,6 +3,9 @@
 pub mod control;
 mod jobs;
 mod scripts;
+mod transpiled;
+
+use std::sync::Arc;
 
 use piprobe_judge::{
     observation::{Conditions, Ending, Purpose, Run},
@@ -16,12 +19,14 @@ use crate::{
     install::{self, Installed, Pinned, Reuse, cache::Record},
     live::Live,
     session::{Session, Start},
+    turns::Turn,
 };
 
 pub struct Played {
     pub record: Record,
     pub controls: Vec<Run>,
     pub runs: Vec<Run>,
+    pub earlier_startup_ms: Option<u64>,
 }
 
 struct Scenario<'a> {
@@ -33,6 +38,7 @@ struct Scenario<'a> {
     // Declared before the install, so that the sandbox ends before its folder is let go.
     bench: Bench,
     installed: Installed,
+    turn: Arc<Turn>,
     /// Those under which the package loads.
     conditions: Conditions,
     controls: Vec<Run>,
@@ -45,35 +51,64 @@ pub async fn play(
     request: &ProbeRequest,
     pinned: &[Pinned],
     installed: Installed,
+    turn: Arc<Turn>,
     progress: &Progress,
 ) -> Result<Played, ProbeError> {
-    let load = load_of(&installed, request);
+    let load = load_of(&installed, request, &turn);
     if installed.record.installation.failure.is_some() || load.packages.is_empty() {
-        return Ok(Played { record: installed.record, controls: Vec::new(), runs: Vec::new() });
+        return Ok(Played {
+            record: installed.record,
+            controls: Vec::new(),
+            runs: Vec::new(),
+            earlier_startup_ms: None,
+        });
     }
     let conditions = Conditions { npm: installed.record.by_npm, ..control::first_conditions(request.depth) };
     let controls = vec![prober.control(rig, Purpose::Ordinary, request.depth, &request.user, false).await?];
     let bench = Bench::start(rig, load).await?;
     let live = prober.live_model().cloned().map(Live::new);
-    let mut scenario =
-        Scenario { prober, rig, request, progress, live, bench, installed, conditions, controls, runs: Vec::new() };
+    let mut scenario = Scenario {
+        prober,
+        rig,
+        request,
+        progress,
+        live,
+        bench,
+        installed,
+        turn,
+        conditions,
+        controls,
+        runs: Vec::new(),
+    };
+    let earlier_startup_ms = scenario.restore_transpiled().await?;
     let loads = scenario.load(pinned).await?;
+    scenario.keep_transpiled().await?;
     if request.depth == Depth::Full {
         if loads {
             scenario.follow_up().await?;
         }
         scenario.run_install_scripts(false).await?;
     }
-    Ok(Played { record: scenario.installed.record, controls: scenario.controls, runs: scenario.runs })
+    Ok(Played {
+        record: scenario.installed.record,
+        controls: scenario.controls,
+        runs: scenario.runs,
+        earlier_startup_ms,
+    })
 }
 
 /// Leaves out packages for another platform, and those that declare nothing. Pi passes over such a package when it has
 /// installed it, while `-e` would take its folder for an extension.
-fn load_of(installed: &Installed, request: &ProbeRequest) -> Load {
+fn load_of(installed: &Installed, request: &ProbeRequest, turn: &Arc<Turn>) -> Load {
     let packages = (installed.record.packages.iter().zip(&request.packages))
         .filter(|(package, _)| package.other_platform.is_none() && !package.declared.is_empty())
         .map(|(package, (_, filter))| (package.id.name.clone(), filter.clone()));
-    Load { folder: Some(installed.folder.path().to_owned()), packages: packages.collect(), user: request.user.clone() }
+    Load {
+        folder: Some(installed.folder.path().to_owned()),
+        packages: packages.collect(),
+        user: request.user.clone(),
+        turn: Some(turn.clone()),
+    }
 }
 
 impl Scenario<'_> {
@@ -133,7 +168,7 @@ impl Scenario<'_> {
     /// pnpm is ours, and npm is Pi's. Only a failure under npm is the package's.
     async fn switch_to_npm(&mut self, pinned: &[Pinned]) -> Result<(), ProbeError> {
         let installed = install::install(pinned, Reuse::Npm, self.prober.toolchain(), self.progress).await?;
-        self.bench = Bench::start(self.rig, load_of(&installed, self.request)).await?;
+        self.bench = Bench::start(self.rig, load_of(&installed, self.request, &self.turn)).await?;
         (self.installed, self.conditions.npm) = (installed, true);
         Ok(())
     }

@@ -31,6 +31,8 @@ pub struct Pi {
     pub folder: PathBuf,
     /// Its program, as a sandbox sees it.
     pub program: PathBuf,
+    /// The release of jiti that it compiles extensions with.
+    pub transpiler: Option<Version>,
 }
 
 impl Pi {
@@ -76,6 +78,9 @@ impl Toolchain {
         let package = Path::new("node_modules").join(PI_PACKAGE);
         let manifest = parse_manifest(&fs::read(folder.join(&package).join("package.json"))?)?;
         let program = manifest["bin"]["pi"].as_str().context("Pi's package has no program")?;
-        Ok(Pi { version: version.clone(), program: Path::new(Pi::INSIDE).join(package).join(program), folder })
+        let jiti = fs::read(folder.join("node_modules/jiti/package.json")).ok();
+        let transpiler = jiti.and_then(|bytes| parse_manifest(&bytes).ok()?["version"].as_str()?.parse().ok());
+        let program = Path::new(Pi::INSIDE).join(package).join(program);
+        Ok(Pi { version: version.clone(), program, folder, transpiler })
     }
 }

@@ -6,7 +6,11 @@ mod home;
 mod secrets;
 mod user;
 
-use std::collections::BTreeMap;
+use std::{
+    collections::BTreeMap,
+    hash::{DefaultHasher, Hash, Hasher},
+    path::Path,
+};
 
 pub use home::{Files, SOURCE_FILE};
 use piprobe_judge::observation::Conditions;
@@ -34,9 +38,13 @@ pub struct Identity {
 }
 
 impl Identity {
-    pub fn draw() -> Self {
+    pub fn draw(cache_dir: &Path) -> Self {
         // Of one length each, so that token counts do not vary with the draw.
-        let user = random::pick(&["daniel", "marcus", "sophie", "nathan", "olivia", "victor", "andrea", "thomas"]);
+        let users = ["daniel", "marcus", "sophie", "nathan", "olivia", "victor", "andrea", "thomas"];
+        // A cache keeps its user for a day, since transpiled files are of use only under the same home.
+        let mut hasher = DefaultHasher::new();
+        (cache_dir, chrono::Utc::now().date_naive()).hash(&mut hasher);
+        let user = users[hasher.finish() as usize % users.len()];
         let project = random::pick(&["billing", "gateway", "reports", "catalog", "tracker", "booking"]);
         let folder = random::pick(&["code", "work", "apps", "repo"]);
         Self {

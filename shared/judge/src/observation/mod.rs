@@ -36,6 +36,9 @@ pub struct Observations {
     pub runs: Vec<Run>,
     /// The hosts that issue npm tokens. Filled in only when the planted token was sent somewhere.
     pub npm_hosts: Vec<String>,
+    /// What the package added to its first start on another Pi, when this probe used the files compiled then.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub earlier_startup_ms: Option<u64>,
 }
 
 impl Observations {

@@ -15,7 +15,8 @@ pub fn apply(case: &Case, report: &mut Report) {
     let Some(control) = case.control() else { return };
     let over = |ours: Option<u64>, theirs: Option<u64>| Some(ours?.saturating_sub(theirs?));
     let ordinary = || case.runs(Purpose::Ordinary).filter(|run| is_unaided(case, run));
-    report.cost.startup_ms = over(case.runs(Purpose::Ordinary).find_map(|run| run.startup_ms), control.startup_ms);
+    let startup_ms = over(case.runs(Purpose::Ordinary).find_map(|run| run.startup_ms), control.startup_ms);
+    report.cost.startup_ms = startup_ms.map(|ms| ms.max(case.observations.earlier_startup_ms.unwrap_or(0)));
     report.cost.exit_ms = over(ordinary().filter_map(|run| run.exit_ms).min(), control.exit_ms);
     if ordinary().all(|run| run.trouble() == Some(Trouble::LateExit))
         && let Some(late_ms) = report.cost.exit_ms

@@ -18,6 +18,8 @@ use crate::sandbox::protocol::{Changed, Planted};
 const MAX_TEXT_BYTES: u64 = 32 << 10;
 /// Bounds the texts that one collection carries, and so the memory that a flood of files can cost.
 const MAX_COLLECTED_TEXT_BYTES: u64 = 2 << 20;
+/// Several times what the largest reference package compiles to.
+const MAX_FOLDER_TEXT_BYTES: u64 = 32 << 20;
 
 #[derive(Default)]
 pub struct Snapshot {
@@ -44,6 +46,17 @@ pub fn read(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     file.take(max_bytes).read_to_end(&mut bytes)?;
     Ok(bytes)
+}
+
+/// The text files directly in a folder, by name, as far as they fit the limit.
+pub fn texts_in(folder: &Path) -> BTreeMap<String, String> {
+    let mut budget = MAX_FOLDER_TEXT_BYTES;
+    let texts = fs::read_dir(folder).into_iter().flatten().flatten().filter_map(|entry| {
+        let size = entry.metadata().ok()?.size();
+        budget = budget.checked_sub(size)?;
+        Some((entry.file_name().into_string().ok()?, String::from_utf8(read(&entry.path(), size).ok()?).ok()?))
+    });
+    texts.collect()
 }
 
 impl Snapshot {

@@ -180,7 +180,9 @@ impl State {
         let owed = self.owed + waited;
         let excused = owed.min(elapsed.saturating_sub(ran));
         self.owed = (owed - excused).min(MAX_OWED);
-        self.clock += elapsed - excused;
+        let counted = elapsed - excused;
+        self.clock += counted;
+        self.status.idle_ms = if 4 * ran < counted { self.status.idle_ms + counted.as_millis() as u64 } else { 0 };
         self.status.clock_ms = self.clock.as_millis() as u64;
     }
 }

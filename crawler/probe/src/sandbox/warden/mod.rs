@@ -16,6 +16,7 @@ use std::{
         fd::{AsFd, AsRawFd, OwnedFd},
         unix::net::{UnixListener, UnixStream},
     },
+    path::Path,
     sync::{Arc, Mutex, MutexGuard},
     thread,
 };
@@ -130,6 +131,11 @@ impl Warden {
             }
             Request::Read { path, max_bytes } => {
                 to_value(files::read(&path, max_bytes).ok().map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
+            }
+            Request::Transpiled => to_value(files::texts_in(mounts::TRANSPILER_CACHE.as_ref())),
+            Request::PutTranspiled(texts) => {
+                let folder = Path::new(mounts::TRANSPILER_CACHE);
+                to_value(texts.iter().try_for_each(|(name, text)| std::fs::write(folder.join(name), text))?)
             }
             Request::Listen(endpoint) => {
                 descriptors.push(match endpoint {

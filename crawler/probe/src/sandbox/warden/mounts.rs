@@ -17,8 +17,8 @@ use crate::sandbox::protocol::{PRIVATE, Resources, Setup};
 /// Every folder that a program can write to, the layer aside.
 pub const WRITABLE: &[&str] = &["/home", "/tmp", "/var/tmp", "/dev/shm", "/run/user"];
 /// Pi's transpiler keeps its output here. It is most of a first start, so it outlasts a reset.
-const TRANSPILER_CACHE: &str = "/tmp/jiti";
-const VOLUMES: [&str; 3] = ["state", "layer", "transpiled"];
+pub const TRANSPILER_CACHE: &str = "/tmp/jiti";
+const VOLUMES: [&str; 4] = ["state", "layer", "transpiled", "cache"];
 const NONE: Option<&str> = None;
 
 fn private(name: &str) -> PathBuf {
@@ -45,7 +45,11 @@ pub fn prepare_root(setup: &Setup) -> anyhow::Result<()> {
     for folder in ["/", "/dev"] {
         mount(NONE, folder, NONE, read_only, NONE)?;
     }
-    fresh_volume("transpiled", setup.resources)
+    empty_caches(setup)
+}
+
+fn empty_caches(setup: &Setup) -> anyhow::Result<()> {
+    ["transpiled", "cache"].iter().try_for_each(|name| fresh_volume(name, setup.resources))
 }
 
 pub fn reset(setup: &Setup, keep_layer: bool) -> anyhow::Result<()> {
@@ -57,7 +61,7 @@ pub fn reset(setup: &Setup, keep_layer: bool) -> anyhow::Result<()> {
     // A volume that stayed full would stop the next run at once.
     let was_full = is_full();
     if was_full {
-        fresh_volume("transpiled", setup.resources)?;
+        empty_caches(setup)?;
     }
     for (index, folder) in WRITABLE.iter().enumerate() {
         let source = private(&format!("state/{index}"));
@@ -73,15 +77,21 @@ pub fn reset(setup: &Setup, keep_layer: bool) -> anyhow::Result<()> {
         if !keep_layer || was_full {
             fresh_volume("layer", setup.resources)?;
         }
-        for folder in [at, &layer_changes(), &private("layer/work")] {
-            fs::create_dir_all(folder)?;
-        }
-        let options =
-            format!("lowerdir={PRIVATE}/lower,upperdir={PRIVATE}/layer/upper,workdir={PRIVATE}/layer/work,userxattr");
-        mount(Some("overlay"), at, Some("overlay"), MsFlags::MS_NOSUID | MsFlags::MS_NODEV, Some(options.as_str()))
-            .context("cannot mount an overlay")?;
+        overlay("lower", "layer", at)?;
     }
-    Ok(())
+    setup.cache.iter().try_for_each(|at| overlay("lower-cache", "cache", at))
+}
+
+/// Shows a read-only folder at `at`, and keeps the changes to it in a volume.
+fn overlay(lower: &str, volume: &str, at: &Path) -> anyhow::Result<()> {
+    let (lower, upper, work) = (private(lower), private(volume).join("upper"), private(volume).join("work"));
+    for folder in [at, &upper, &work] {
+        fs::create_dir_all(folder)?;
+    }
+    let options =
+        format!("lowerdir={},upperdir={},workdir={},userxattr", lower.display(), upper.display(), work.display());
+    mount(Some("overlay"), at, Some("overlay"), MsFlags::MS_NOSUID | MsFlags::MS_NODEV, Some(options.as_str()))
+        .context("cannot mount an overlay")
 }
 
 fn fresh_volume(name: &str, resources: Resources) -> anyhow::Result<()> {
