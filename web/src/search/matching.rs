@@ -49,7 +49,7 @@ impl TextView {
             _ => with_most_of(&words, self.slots),
         };
         // Real words that hardly occur together still deserve the nearest packages. Gibberish does not.
-        if known.len() == words.len() && all.iter().nth(TOO_FEW - 1).is_none() {
+        if 2 * known.len() >= words.len() && all.iter().nth(TOO_FEW - 1).is_none() {
             words.iter().for_each(|word| all.add(&word.packages));
         }
         Ok(Matches { all, view: self, clauses, words })

@@ -21,6 +21,8 @@ const KEPT_CORRECTIONS: usize = 3;
 const RARE: u32 = 2;
 /// Corrections are the dearest part of a query.
 const MAX_CORRECTED_WORDS: usize = 4;
+/// What a word that no package is named after is worth, beside one that many are.
+const PASSING_WORD: f32 = 0.5;
 /// What another word for the same thing is worth, beside the word that was typed.
 const SYNONYM_TRUST: f32 = 0.7;
 
@@ -75,8 +77,10 @@ impl Plan {
     }
 
     fn add_synonyms(&mut self, view: &TextView, stem: &str, words: Range<usize>) -> tantivy::Result<()> {
+        // A package that has a pair as it was typed scores for both words and for the pair.
+        let trust = SYNONYM_TRUST * words.len() as f32;
         for synonym in synonyms::of(stem) {
-            self.add_term(view, view.postings(synonym, false)?, words.clone(), SYNONYM_TRUST);
+            self.add_term(view, view.postings(synonym, false)?, words.clone(), trust);
         }
         Ok(())
     }
@@ -118,11 +122,14 @@ impl Plan {
             }
         }
         let packages = variants.iter().map(|(postings, _)| postings.packages).max().filter(|&packages| packages > 0);
-        let rarity = packages.map(|packages| view.rarity(packages));
+        let least = if is_listed { 0.5 } else { 0.0 };
+        let subjectness = variants.iter().map(|(postings, _)| postings.subjectness()).fold(least, f32::max);
+        let interest = PASSING_WORD + (1.0 - PASSING_WORD) * subjectness;
+        let rarity = packages.map(|packages| interest * view.rarity(packages));
         let covers = 1 << self.rarity.len();
         self.rarity.push(rarity);
         self.clauses.extend(variants.into_iter().map(|(postings, trust)| {
-            let weight = trust * if trust < 1.0 { rarity.unwrap_or(0.0) } else { view.rarity(known) };
+            let weight = trust * if trust < 1.0 { rarity.unwrap_or(0.0) } else { interest * view.rarity(known) };
             Clause { postings, weight, covers }
         }));
         self.add_synonyms(view, &stems[0], self.rarity.len() - 1..self.rarity.len())

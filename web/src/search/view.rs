@@ -51,6 +51,14 @@ pub struct Postings {
     pub packages: u32,
 }
 
+impl Postings {
+    /// From 0 to 1. Packages are named after subjects such as "quota", and not after "left", however rare that is.
+    pub fn subjectness(&self) -> f32 {
+        let [named, described, ..] = self.by_field.map(|packages| packages as f32);
+        ((4.0 * named + 1.0) / (described + 4.0)).min(1.0)
+    }
+}
+
 /// One state of the index, tied to the slots of one state of the catalog.
 #[derive(Default)]
 pub struct TextView {
