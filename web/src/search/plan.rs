@@ -24,7 +24,7 @@ const MAX_CORRECTED_WORDS: usize = 4;
 /// What a word that no package is named after is worth, beside one that many are.
 const PASSING_WORD: f32 = 0.5;
 /// What another word for the same thing is worth, beside the word that was typed.
-const SYNONYM_TRUST: f32 = 0.7;
+const SYNONYM_TRUST: f32 = 0.6;
 
 /// One term to look for. The clauses that stand for the same word, or the same pair, follow each other.
 pub struct Clause {

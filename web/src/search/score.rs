@@ -61,7 +61,6 @@ impl Matches<'_> {
 
     /// From 0 to 1, by how much of the query the package has.
     pub fn completeness(&self, slot: u32) -> f32 {
-        let share: f32 = self.words.iter().map(|word| word.share * f32::from(word.packages.contains(slot))).sum();
-        share * share
+        self.words.iter().map(|word| word.share * f32::from(word.packages.contains(slot))).sum()
     }
 }
