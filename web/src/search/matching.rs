@@ -46,7 +46,7 @@ impl TextView {
             [] => Bits::none(self.slots),
             [only] => only.packages.clone(),
             [first, second] => first.packages.clone().and(&second.packages),
-            _ => with_most_of(&words, self.slots),
+            _ => with_enough_of(&words, self.slots),
         };
         // Real words that hardly occur together still deserve the nearest packages. Gibberish does not.
         if 2 * known.len() >= words.len() && all.iter().nth(TOO_FEW - 1).is_none() {
@@ -56,11 +56,11 @@ impl TextView {
     }
 }
 
-/// The packages whose words make up over half of the query.
-fn with_most_of(words: &[Word], slots: usize) -> Bits {
+/// The packages whose words make up over two fifths of the query.
+fn with_enough_of(words: &[Word], slots: usize) -> Bits {
     let parts = |word: &Word| ((word.share * PARTS).round() as usize).max(1);
     let mut left: usize = words.iter().map(parts).sum();
-    let needed = left / 2 + 1;
+    let needed = left * 2 / 5 + 1;
     // For each number of parts that some packages have reached, those packages. A number that cannot grow to `needed` is dropped.
     let mut reached = BTreeMap::from([(0, Bits::all(slots))]);
     for word in words {
@@ -86,9 +86,9 @@ mod tests {
         fn the_sets_agree_with_adding_up_each_package(given in proptest::collection::vec((1..12u8, 0..u64::MAX), 3..16)) {
             let words: Vec<_> =
                 given.iter().map(|&(parts, bits)| Word { share: f32::from(parts) / PARTS, packages: Bits(vec![bits]) }).collect();
-            let signed = |slot: &u32, &(parts, bits): &(u8, u64)| i32::from(parts) * if bits >> slot & 1 == 1 { 1 } else { -1 };
+            let signed = |slot: &u32, &(parts, bits): &(u8, u64)| i32::from(parts) * if bits >> slot & 1 == 1 { 3 } else { -2 };
             let expected = (0..64).filter(|slot| given.iter().map(|word| signed(slot, word)).sum::<i32>() > 0);
-            proptest::prop_assert_eq!(Vec::from_iter(with_most_of(&words, 64).iter()), Vec::from_iter(expected));
+            proptest::prop_assert_eq!(Vec::from_iter(with_enough_of(&words, 64).iter()), Vec::from_iter(expected));
         }
     }
 }

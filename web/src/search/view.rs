@@ -177,11 +177,11 @@ impl TextView {
         Ok(())
     }
 
-    /// BM25's inverse document frequency.
+    /// BM25's inverse document frequency, flattened: in texts this short, one rare word would decide a whole query.
     pub(super) fn rarity(&self, packages: u32) -> f32 {
         // Until segments are merged, a term's count includes deleted documents.
         let without = (self.slots as f32 - packages as f32).max(0.0);
-        (1.0 + (without + 0.5) / (packages as f32 + 0.5)).ln()
+        (1.0 + (without + 0.5) / (packages as f32 + 30.0)).ln().sqrt()
     }
 
     pub(super) fn spellings(&self) -> impl Iterator<Item = &TermDictionary> {
