@@ -41,7 +41,7 @@ pub struct Material {
     models: Vec<(String, Report, Report)>,
 }
 
-fn read_lines<T: serde::de::DeserializeOwned>(path: &Path) -> anyhow::Result<Vec<T>> {
+fn read_seeds(path: &Path) -> anyhow::Result<Vec<Seed>> {
     let text = fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
     Ok(text.lines().map(serde_json::from_str).collect::<Result<_, _>>()?)
 }
@@ -66,8 +66,7 @@ impl Seed {
 }
 
 impl Material {
-    pub fn read(data: &Path, dump: &Path) -> anyhow::Result<Self> {
-        let lines: Vec<DumpLine> = read_lines(dump)?;
+    pub fn read(data: &Path, lines: Vec<DumpLine>) -> anyhow::Result<Self> {
         let probed = lines.iter().flat_map(|line| &line.reports).map(|report| report.pi_version.parse());
         let probed: std::collections::BTreeSet<semver::Version> = probed.collect::<Result<_, _>>()?;
         let pi_versions: Vec<_> = probed.iter().rev().take(2).map(ToString::to_string).collect();
@@ -78,8 +77,8 @@ impl Material {
             Some((line.readme.unwrap_or_default(), report.clone(), shortened(report)))
         });
         let models: Vec<_> = models.collect();
-        ensure!(!models.is_empty(), "{} has no report", dump.display());
-        Ok(Self { seeds: read_lines(data)?, pi_versions, models })
+        ensure!(!models.is_empty(), "the starter catalog has no report");
+        Ok(Self { seeds: read_seeds(data)?, pi_versions, models })
     }
 
     pub fn seed(&self, n: usize) -> &Seed {

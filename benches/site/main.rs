@@ -1,29 +1,34 @@
 //! Times the site through `piprobe serve`, with the load generator on the same cores.
 //!
 //! ```sh
-//! cargo bench --workspace --bench site -- --data FILE --dump FILE 15000 150000
+//! cargo bench --workspace --bench site -- --data FILE 15000 150000
 //! ```
 //!
 //! Catalogs are kept in the build folder between runs, since making the larger one takes minutes.
 
 mod catalog;
+mod commands;
 mod load;
 mod relevance;
 mod server;
+mod starter;
 mod workloads;
 
 use std::{
+    io::Write,
     path::{Path, PathBuf},
     time::{Duration, Instant},
 };
 
 use clap::{Parser, ValueEnum};
 use piprobe_npm_standin::Standin;
+use tempfile::NamedTempFile;
 
 use crate::{
     catalog::Material,
     load::{Load, Request},
     server::Server,
+    starter::Starter,
 };
 
 /// Enough to keep two cores busy.
@@ -37,9 +42,6 @@ struct Options {
     /// JSON Lines with each package's name, version, description and monthly_downloads
     #[arg(long)]
     data: PathBuf,
-    /// A catalog's dump, whose reports and READMEs serve as models
-    #[arg(long)]
-    dump: PathBuf,
     /// Which parts to run; by default all
     #[arg(long, value_delimiter = ',')]
     only: Vec<Part>,
@@ -59,7 +61,7 @@ enum Part {
     Reindex,
     /// Start-up, search, pages and memory
     Load,
-    /// Every other page and endpoint, one request at a time
+    /// Every other page and endpoint, one request at a time, and the commands on the first catalog
     Features,
     /// Pages while the same process crawls and probes
     Busy,
@@ -70,8 +72,9 @@ async fn main() -> anyhow::Result<()> {
     piprobe_probe::install_tls_provider();
     let options = Options::parse();
     let runs = |part| options.only.is_empty() || options.only.contains(&part);
-    let material = Material::read(&options.data, &options.dump)?;
     let root = Path::new(env!("CARGO_TARGET_TMPDIR")).join("site-bench");
+    let Starter { lines, observations } = Starter::obtain(&root.join("starter")).await?;
+    let material = Material::read(&options.data, lines)?;
     let duration = Duration::from_secs(options.seconds);
     if runs(Part::Relevance) {
         relevance::measure(&material).await?;
@@ -89,7 +92,10 @@ async fn main() -> anyhow::Result<()> {
             under_load(&server, &material, size, duration).await?;
         }
         if runs(Part::Features) {
-            features(&server, &material).await?;
+            let dump = features(&server, &material).await?;
+            if size == options.sizes[0] {
+                commands::measure(dump.path(), &observations).await?;
+            }
         }
     }
     if runs(Part::Busy) {
@@ -130,18 +136,20 @@ async fn under_load(server: &Server, material: &Material, size: usize, duration:
     Ok(())
 }
 
-async fn features(server: &Server, material: &Material) -> anyhow::Result<()> {
+/// Returns the dump.
+async fn features(server: &Server, material: &Material) -> anyhow::Result<NamedTempFile> {
     for (label, request) in workloads::features(material) {
         let figures = Load { connections: 1, gzip: true, duration: None }.run(server, &vec![request; 9]).await?;
         println!("  {label}: {:.2?}, {:.1} kB compressed", figures.percentile(50), figures.largest_bytes as f64 / 1e3);
     }
-    let (started, mut bytes) = (Instant::now(), 0);
+    let (started, mut file) = (Instant::now(), NamedTempFile::new()?);
     let mut dump = server.get("/api/v1/dump.ndjson").await?;
     while let Some(chunk) = dump.chunk().await? {
-        bytes += chunk.len();
+        file.write_all(&chunk)?;
     }
+    let bytes = file.as_file().metadata()?.len();
     println!("  dump: {:.1?} for {} MB; {}", started.elapsed(), bytes / 1_000_000, server.memory()?);
-    Ok(())
+    Ok(file)
 }
 
 async fn while_busy(options: &Options, material: &Material) -> anyhow::Result<()> {

@@ -29,6 +29,16 @@ pub struct Server {
     _idle: Option<(Standin, DropGuard)>,
 }
 
+/// piprobe, with its catalog in `folder`.
+pub fn piprobe(folder: &Path) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_piprobe"));
+    command.env("PIPROBE_DATA_DIR", folder);
+    command.env("PIPROBE_DATABASE_URL", format!("sqlite:{}", folder.join(DATABASE).display()));
+    command.env("PIPROBE_CACHE_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
+    command.envs(["PIPROBE_DOWNLOADS_URL", "PIPROBE_REPLICATION_URL", "PIPROBE_ADVISORIES"].map(|name| (name, "off")));
+    command
+}
+
 impl Server {
     /// Serves the catalog in `folder`, with no worker. This process holds the crawler's lease, so nothing changes.
     pub async fn start(folder: &Path) -> anyhow::Result<Self> {
@@ -49,24 +59,26 @@ impl Server {
             piprobe_crawler::duty::perform(&store, "crawl", &until, hold).await;
         });
         held.cancelled().await;
-        let mut server = Self::spawn(folder, &npm, &["--workers=0"], &versions.join(",")).await?;
+        let mut server = Self::spawn(folder, Some(&npm), &["--workers=0"], &versions.join(",")).await?;
         server._idle = Some((npm, stop.drop_guard()));
         Ok(server)
     }
 
     pub async fn start_discovering(folder: &Path, npm: &Standin, pi: &str) -> anyhow::Result<Self> {
-        Self::spawn(folder, npm, &["--discover"], pi).await
+        Self::spawn(folder, Some(npm), &["--discover"], pi).await
     }
 
-    async fn spawn(folder: &Path, npm: &Standin, options: &[&str], pi_versions: &str) -> anyhow::Result<Self> {
+    /// Tracks the starter list, and nothing else.
+    pub async fn start_on_npm(folder: &Path, pi_versions: &str) -> anyhow::Result<Self> {
+        Self::spawn(folder, None, &[], pi_versions).await
+    }
+
+    async fn spawn(folder: &Path, npm: Option<&Standin>, options: &[&str], pi_versions: &str) -> anyhow::Result<Self> {
         let address = TcpListener::bind("127.0.0.1:0")?.local_addr()?;
-        let mut command = Command::new(env!("CARGO_BIN_EXE_piprobe"));
-        command.arg("serve").args(options).envs(npm.env()).stderr(Stdio::null());
-        command
-            .env("PIPROBE_DATA_DIR", folder)
-            .env("PIPROBE_DATABASE_URL", format!("sqlite:{}", folder.join(DATABASE).display()));
-        command.env("PIPROBE_CACHE_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
-        command.env("PIPROBE_LISTEN", address.to_string()).env("PIPROBE_STARTER", "off");
+        let mut command = piprobe(folder);
+        command.arg("serve").args(options).envs(npm.into_iter().flat_map(Standin::env)).stderr(Stdio::null());
+        command.env("PIPROBE_LISTEN", address.to_string());
+        command.env("PIPROBE_STARTER", if npm.is_some() { "off" } else { "on" });
         command.envs((!pi_versions.is_empty()).then_some(("PIPROBE_PI_VERSIONS", pi_versions)));
         let client = reqwest::Client::builder().no_proxy().no_gzip().build()?;
         let mut server = Self { address, started: Instant::now(), child: command.spawn()?, client, _idle: None };

@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// Bounds the reports in memory for one reader.
-const PACKAGES_PER_CHUNK: u64 = 100;
+const PACKAGES_PER_CHUNK: u64 = 40;
 
 pub fn routes() -> OpenApiRouter<App> {
     let routes = OpenApiRouter::new().routes(routes!(get_dump)).route("/api/v1/dump", get(get_dump));
