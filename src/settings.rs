@@ -22,7 +22,7 @@ pub struct ProbeSettings {
     #[arg(long, env = "PIPROBE_REGISTRY_URL", value_name = "URL", hide_env_values = true)]
     pub registry_url: Option<Url>,
 
-    /// How many probes run at once [default: one per core]
+    /// How many probes compute at once; as many again may be waiting [default: one per core]
     #[arg(long, env = "PIPROBE_WORKERS", value_name = "N")]
     pub workers: Option<usize>,
 

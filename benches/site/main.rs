@@ -156,7 +156,8 @@ async fn while_busy(options: &Options, material: &Material) -> anyhow::Result<()
     let (npm, folder, size) = (Standin::start(), tempfile::tempdir()?, options.sizes[0]);
     npm.populate(size, Some(&options.data))?;
     let server = Server::start_discovering(folder.path(), &npm, &material.pi_versions[0]).await?;
-    let listed = server.wait_for("/api/v1/packages?limit=100", |list| list["total"].as_u64() >= Some(100)).await?;
+    server.wait_for("/api/v1/status", |status| status["probed"].as_u64() > Some(0)).await?;
+    let listed = server.json("/api/v1/packages?limit=100").await?;
     let names = listed["items"].as_array().into_iter().flatten().filter_map(|item| item["name"].as_str());
     let packages = names.map(|name| Request::get(format!("/package/{name}")));
     let requests: Vec<_> =
@@ -166,7 +167,10 @@ async fn while_busy(options: &Options, material: &Material) -> anyhow::Result<()
         let duration = Some(Duration::from_secs(options.seconds));
         let figures = Load { connections: 1, gzip: true, duration }.run(&server, &requests).await?;
         let status = server.json("/api/v1/status").await?;
-        println!("  pages: {figures}; by then {} listed and {} probed", status["packages"], status["probed"]);
+        println!(
+            "  pages: {figures}; by then {} listed, {} probed and {} to read",
+            status["packages"], status["probed"], status["crawl"]["queued"]
+        );
     }
     Ok(())
 }

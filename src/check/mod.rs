@@ -16,11 +16,10 @@ use piprobe_shared::stack;
 use plan::Plan;
 
 use crate::{
-    gate::{GateArgs, Gates},
-    output::{Output, Unprobed},
-    probe::{AHEAD_PER_WORKER, RunOptions},
+    gate::Gates,
+    output::Unprobed,
+    probe::{AHEAD_PER_WORKER, CommonArgs},
     progress::Spinners,
-    settings::ProbeSettings,
 };
 
 #[derive(clap::Args)]
@@ -32,16 +31,11 @@ pub struct Args {
     #[arg(long)]
     no_cache: bool,
     #[command(flatten)]
-    options: RunOptions,
-    #[command(flatten)]
-    output: Output,
-    #[command(flatten)]
-    gates: GateArgs,
-    #[command(flatten)]
-    settings: ProbeSettings,
+    common: CommonArgs,
 }
 
-pub async fn run(Args { inputs, no_cache, options, output, gates, settings }: Args) -> anyhow::Result<ExitCode> {
+pub async fn run(Args { inputs, no_cache, common }: Args) -> anyhow::Result<ExitCode> {
+    let CommonArgs { options, output, gates, settings } = common;
     let (plan, mut user, gates) = (Plan::read(&inputs)?, options.configuration()?, Gates::load(gates)?);
     let prober = settings.prober().await?;
     let pi_version = match options.pi(&prober).await? {

@@ -5,7 +5,7 @@ mod options;
 use std::process::ExitCode;
 
 use futures::{StreamExt, stream};
-pub use options::RunOptions;
+use options::RunOptions;
 use piprobe_probe::{ProbeRequest, Source};
 
 use crate::{
@@ -24,16 +24,24 @@ pub struct Args {
     #[arg(required = true, value_name = "SOURCE")]
     sources: Vec<Source>,
     #[command(flatten)]
-    options: RunOptions,
-    #[command(flatten)]
-    output: Output,
-    #[command(flatten)]
-    gates: GateArgs,
-    #[command(flatten)]
-    settings: ProbeSettings,
+    common: CommonArgs,
 }
 
-pub async fn run(Args { sources, options, output, gates, settings }: Args) -> anyhow::Result<ExitCode> {
+// What `probe` and `check` both take. clap would show a doc comment here as their help.
+#[derive(clap::Args)]
+pub struct CommonArgs {
+    #[command(flatten)]
+    pub options: RunOptions,
+    #[command(flatten)]
+    pub output: Output,
+    #[command(flatten)]
+    pub gates: GateArgs,
+    #[command(flatten)]
+    pub settings: ProbeSettings,
+}
+
+pub async fn run(Args { sources, common }: Args) -> anyhow::Result<ExitCode> {
+    let CommonArgs { options, output, gates, settings } = common;
     let (user, gates) = (options.configuration()?, Gates::load(gates)?);
     let (prober, spinners) = (settings.prober().await?, Spinners::default());
     let pi_version = match options.pi(&prober).await? {

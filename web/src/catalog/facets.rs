@@ -82,8 +82,8 @@ struct Group {
     facet: Facet,
     /// Value and label.
     values: Vec<(Cow<'static, str>, Cow<'static, str>)>,
-    /// For each 64 slots, one word per value, so that counting reads memory in order.
-    rows: Vec<u64>,
+    /// The packages of each value.
+    packages: Vec<Bits>,
 }
 
 pub struct Facets(Vec<Group>);
@@ -98,20 +98,20 @@ impl Group {
             }
             _ => facet.fixed_values().into_iter().map(|(value, label)| (value.into(), label.into())).collect(),
         };
-        let mut rows = vec![0; cards.len().div_ceil(64) * values.len()];
-        for (slot, card) in cards.iter().enumerate() {
+        let mut packages = vec![Bits::none(cards.len()); values.len()];
+        for (slot, card) in (0..).zip(cards) {
             facet.values_of(card, |value| {
                 if let Some(column) = values.iter().position(|(known, _)| known == value) {
-                    rows[slot / 64 * values.len() + column] |= 1 << (slot % 64);
+                    packages[column].insert(slot);
                 }
             });
         }
-        Self { facet, values, rows }
+        Self { facet, values, packages }
     }
 
     fn having(&self, wanted: &str, cards: &[Arc<Card>]) -> Bits {
         if let Some(column) = self.values.iter().position(|(value, _)| value.eq_ignore_ascii_case(wanted)) {
-            return Bits(self.rows.chunks(self.values.len()).map(|row| row[column]).collect());
+            return self.packages[column].clone();
         }
         let mut bits = Bits::none(cards.len());
         for (slot, card) in (0..).zip(cards) {
@@ -137,14 +137,14 @@ impl Group {
     }
 
     fn count(&self, among: &Bits) -> Vec<u64> {
-        let mut counts = vec![0; self.values.len()];
-        for (row, &word) in
-            self.rows.chunks_exact(self.values.len().max(1)).zip(&among.0).filter(|(_, word)| **word != 0)
-        {
-            counts.iter_mut().zip(row).for_each(|(count, having)| *count += u64::from((having & word).count_ones()));
-        }
-        counts
+        self.packages.iter().map(|having| count_shared(&having.0, &among.0)).collect()
     }
+}
+
+/// The baseline of x86-64 has no instruction that counts bits, so this is also compiled for processors that do.
+#[multiversion::multiversion(targets("x86_64+avx2+popcnt"))]
+fn count_shared(a: &[u64], b: &[u64]) -> u64 {
+    a.iter().zip(b).map(|(a, b)| u64::from((a & b).count_ones())).sum()
 }
 
 fn common_licenses(cards: &[Arc<Card>]) -> impl Iterator<Item = &str> {
