@@ -2,7 +2,7 @@
 
 use piprobe_judge::observation::{Conditions, Purpose, Run};
 use piprobe_shared::{
-    report::{Depth, Mode},
+    report::{Depth, Mode, Network},
     text,
 };
 
@@ -56,7 +56,9 @@ fn require_success(run: Run) -> Result<Run, ProbeError> {
 
 /// Has Node compile Pi, its transpiler and npm once, for every later sandbox to read. No package is present.
 pub async fn fill_compile_cache(rig: Rig) -> Result<(), ProbeError> {
-    let mut bench = Bench::start(&Rig { limits: Limits::default(), ..rig }, Load::default()).await?;
+    // Every probe trusts what this run writes, so npm must not be able to fetch anything.
+    let rig = Rig { limits: Limits::default(), network: Network::Off, ..rig };
+    let mut bench = Bench::start(&rig, Load::default()).await?;
     let conditions = Conditions::default();
     bench.reset(&conditions, None).await?;
     bench.write(&format!("{}/extensions/warm.ts", bench.identity.agent_dir()), include_str!("warm-up.ts")).await?;

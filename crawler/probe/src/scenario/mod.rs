@@ -82,7 +82,10 @@ pub async fn play(
     };
     let earlier_startup_ms = scenario.restore_transpiled().await?;
     let loads = scenario.load(pinned).await?;
-    scenario.keep_transpiled().await?;
+    scenario
+        .keep_transpiled()
+        .await
+        .unwrap_or_else(|error| tracing::debug!("The compiled files were not kept: {error:#}"));
     if request.depth == Depth::Full {
         if loads {
             scenario.follow_up().await?;

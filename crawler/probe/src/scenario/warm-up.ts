@@ -38,6 +38,6 @@ export class Counter<T extends object> implements Named {
 
 export default async function warmUp(): Promise<void> {
   await import("node:path");
-  const commands = [["install", "--fetch-retries=0", "nothing"], ["rebuild"], ["root", "-g"]] satisfies string[][];
+  const commands = [["install", "--ignore-scripts", "--fetch-retries=0", "--registry=https://npm.example", "nothing"], ["rebuild"], ["root", "-g"]] satisfies string[][];
   for (let at = 0; at <= Level.High; at += 1) spawnSync("npm", commands[at]!, { cwd: os.tmpdir() });
 }
