@@ -110,5 +110,5 @@ async fn a_large_catalog_opens_on_descriptions_and_then_gains_readmes() {
     let site = catalog.serve().await;
     assert_eq!(site.found("q=checklist").await, ["pi-chores"]);
     site.wait_to_find("q=zeppelins", &[FULL]).await;
-    assert_eq!(site.found("q=online").await[0], FULL);
+    assert_eq!(site.found("q=online").await, [FULL, "pi-lookup", "pi-crashy"]);
 }
