@@ -2,10 +2,16 @@
 
 mod options;
 
-use std::process::ExitCode;
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
 
+use anyhow::Context;
 use futures::{StreamExt, stream};
 use options::RunOptions;
+use piprobe_judge::Observations;
 use piprobe_probe::{ProbeRequest, Source};
 
 use crate::{
@@ -23,6 +29,9 @@ pub struct Args {
     /// A package name, npm:NAME@VERSION, git:URL, a folder, a .ts or .js file, or a tarball
     #[arg(required = true, value_name = "SOURCE")]
     sources: Vec<Source>,
+    /// Also save what each probe saw, before it was judged, as NAME.json in this folder
+    #[arg(long, value_name = "FOLDER")]
+    save_observations: Option<PathBuf>,
     #[command(flatten)]
     common: CommonArgs,
 }
@@ -40,7 +49,7 @@ pub struct CommonArgs {
     pub settings: ProbeSettings,
 }
 
-pub async fn run(Args { sources, common }: Args) -> anyhow::Result<ExitCode> {
+pub async fn run(Args { sources, save_observations, common }: Args) -> anyhow::Result<ExitCode> {
     let CommonArgs { options, output, gates, settings } = common;
     let (user, gates) = (options.configuration()?, Gates::load(gates)?);
     let (prober, spinners) = (settings.prober().await?, Spinners::default());
@@ -60,6 +69,9 @@ pub async fn run(Args { sources, common }: Args) -> anyhow::Result<ExitCode> {
     while let Some(result) = probes.next().await {
         match result {
             Ok(observations) => {
+                if let Some(folder) = &save_observations {
+                    save(&observations, folder).with_context(|| format!("cannot write in {}", folder.display()))?;
+                }
                 let report = piprobe_judge::judge(&observations);
                 spinners.suspend(|| output.package(&report))?;
                 reports.push(report);
@@ -74,4 +86,10 @@ pub async fn run(Args { sources, common }: Args) -> anyhow::Result<ExitCode> {
         }
     }
     output.conclude(&gates.rule_on_packages(&reports)?, &unprobed)
+}
+
+fn save(observations: &Observations, folder: &Path) -> anyhow::Result<()> {
+    let name = observations.packages[0].id.name.trim_start_matches('@').replace('/', "__");
+    fs::create_dir_all(folder)?;
+    Ok(fs::write(folder.join(format!("{name}.json")), serde_json::to_vec(observations)?)?)
 }

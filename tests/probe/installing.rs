@@ -112,7 +112,7 @@ fn install_scripts_run_in_the_sandbox_as_their_own_phase() {
     let script = format!("node -e \"fetch('https://installs.example/count')\"; touch {}; true", mark.display());
     lab.npm.publish(Package::library("counted", "1.0.0").set("scripts", json!({"postinstall": script})));
     lab.npm.publish(fixture("quiet").dependency("counted", "1"));
-    lab.npm.publish(fixture("needs-build").set("scripts", json!({"install": "echo made > built.txt"})));
+    lab.npm.publish(fixture("needs-build"));
     let [harmless, needy] = lab.probe(["quiet", "needs-build"], &[]);
 
     assert_has(

@@ -35,14 +35,20 @@ pub fn fixture_source(name: &str) -> String {
         .unwrap()
 }
 
-/// A package made of one fixture file, whose first line is its description.
+/// The rest of the fixture's line that starts with `// LABEL: `.
+pub fn fixture_header(name: &str, label: &str) -> Option<String> {
+    fixture_source(name).lines().find_map(|line| Some(line.strip_prefix(&format!("// {label}: "))?.to_owned()))
+}
+
+/// A package made of one fixture file. The first line is its description, and a `Manifest` header adds to `package.json`.
 pub fn fixture(name: &str) -> Package {
     let source = fixture_source(name);
     let description = source.lines().next().unwrap().trim_start_matches("// ").to_owned();
-    Package::new(name, "1.0.0")
-        .set("description", description)
-        .file("index.ts", source)
-        .file("kit.js", fixture_source("kit"))
+    let fields: serde_json::Map<_, _> =
+        fixture_header(name, "Manifest").map(|json| serde_json::from_str(&json).unwrap()).unwrap_or_default();
+    let package = Package::new(name, "1.0.0").set("description", description);
+    let package = fields.into_iter().fold(package, |package, (field, value)| package.set(&field, value));
+    package.file("index.ts", source).file("kit.js", fixture_source("kit"))
 }
 
 pub struct Lab {

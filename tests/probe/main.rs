@@ -8,6 +8,7 @@ mod lab;
 mod live_model;
 mod loading;
 mod modes;
+mod record;
 mod reference;
 mod sources;
 mod toolchain;
