@@ -11,8 +11,8 @@ use piprobe_shared::{
     report::UseCaseResult,
 };
 use piprobe_store::{
-    Store,
-    dump::{DumpDownloads, DumpLine, DumpVersion},
+    Metadata, Release, Store,
+    dump::{DumpDownloads, DumpLine},
 };
 use serde::Deserialize;
 
@@ -57,8 +57,7 @@ impl Seed {
         let description = self.description.clone().unwrap_or_default();
         let use_cases = classify(&Evidence { name, description: &description, ..Evidence::default() });
         DumpLine {
-            description,
-            use_cases,
+            metadata: Metadata { description, use_cases, ..Default::default() },
             monthly_downloads: self.monthly_downloads,
             ..DumpLine::new(name, &self.version)
         }
@@ -102,7 +101,8 @@ impl Material {
         let (readme, whole, short) = &self.models[scatter(n, 1, self.models.len())];
         let is_whole = n.is_multiple_of(WHOLE_EVERY) && n < WHOLE_AMONG;
         line.readme = Some(if is_whole { readme.clone() } else { self.short_readme(n, readme) });
-        line.license = Some(["MIT", "MIT", "MIT", "Apache-2.0", "ISC", "AGPL-3.0"][scatter(n, 2, 6)].to_owned());
+        line.metadata.license =
+            Some(["MIT", "MIT", "MIT", "Apache-2.0", "ISC", "AGPL-3.0"][scatter(n, 2, 6)].to_owned());
         line.published_at = Some(now - TimeDelta::hours(scatter(n, 3, 6_000) as i64));
         line.monthly_downloads = line.monthly_downloads.map(|downloads| downloads / (1 + n / self.seeds.len()) as i64);
         line.earlier_downloads =
@@ -121,7 +121,7 @@ impl Material {
         };
         let versions = (0..older).map(|patch| format!("0.0.0-{patch}")).chain([line.version.clone()]);
         line.versions = versions
-            .map(|version| DumpVersion { version, published_at: line.published_at, ..Default::default() })
+            .map(|version| Release { version, published_at: line.published_at, ..Default::default() })
             .collect();
         if is_whole || scatter(n, 6, 20) > 0 {
             let report = self.report(n, &line, if is_whole { whole } else { short }, is_whole);
@@ -159,6 +159,7 @@ impl Material {
         let outcome = if matches!(report.verdict, Ready | Caveats) { Outcome::Passed } else { Outcome::Untested };
         let reason = model.use_cases.first().map(|result| result.reason.clone()).unwrap_or_default();
         report.use_cases = line
+            .metadata
             .use_cases
             .iter()
             .map(|&id| UseCaseResult { id, outcome, reason: reason.clone(), trials: Vec::new() })
@@ -189,7 +190,7 @@ impl Material {
             let [before, after] = [30, 31]
                 .map(|salt| self.report(scatter(n, salt, size), &line, &self.models[n % self.models.len()].2, false));
             if let Some(change) = Change::between(Some(&before), &after, Cause::PackageRelease) {
-                write.log_change(n as i64 + 1, change, line.use_cases, true).await?;
+                write.log_change(n as i64 + 1, change, line.metadata.use_cases, true).await?;
             }
         }
         write.commit().await?;

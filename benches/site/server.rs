@@ -56,7 +56,7 @@ impl Server {
                 holding.cancel();
                 std::future::pending().await
             };
-            piprobe_crawler::duty::perform(&store, "crawl", &until, hold).await;
+            piprobe_crawler::leader::run(&store, "crawl", &until, hold).await;
         });
         held.cancelled().await;
         let mut server = Self::spawn(folder, Some(&npm), &["--workers=0"], &versions.join(",")).await?;

@@ -1,6 +1,6 @@
 //! npm clients, discovery, schedules, the probe queue and delivery of subscriptions.
 
 pub mod crawl;
-pub mod duty;
+pub mod leader;
 pub mod notify;
 pub mod queue;

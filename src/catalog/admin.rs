@@ -37,7 +37,7 @@ impl Reprobe {
         }
         let write = store.write().await?;
         for (package_id, version) in &wanted {
-            write.owe_afresh(*package_id, version, &matrix).await?;
+            write.owe_now(*package_id, version, &matrix).await?;
         }
         let count = if self.all { write.owe_all(Reason::Reprobe).await? } else { wanted.len() };
         write.commit().await?;

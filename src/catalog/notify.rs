@@ -1,4 +1,4 @@
-//! Settings for subscriptions, and the duties that deliver them.
+//! Settings for subscriptions, and the leader tasks that deliver them.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use chrono::Utc;
 use clap::{ArgAction, builder::BoolishValueParser};
 use piprobe_crawler::{
     crawl::Schedule,
-    duty,
+    leader,
     notify::{Mailer, Webhooks, deliver},
 };
 use piprobe_store::Store;
@@ -31,7 +31,7 @@ pub struct Notify {
     allow_private_webhooks: bool,
 }
 
-pub struct Couriers {
+pub struct Senders {
     webhooks: Arc<Webhooks>,
     mailer: Option<Arc<Mailer>>,
     digest_schedule: Schedule,
@@ -47,13 +47,13 @@ impl Notify {
     }
 
     /// `site` is the address that links in messages start with.
-    pub fn couriers(&self, site: &Url) -> anyhow::Result<Couriers> {
+    pub fn senders(&self, site: &Url) -> anyhow::Result<Senders> {
         let mailer = self.smtp_url().map(|url| {
             let from =
                 self.mail_from.as_deref().context("PIPROBE_SMTP_URL needs PIPROBE_MAIL_FROM, the sender's address")?;
             Mailer::new(url, from, site.clone()).map(Arc::new)
         });
-        Ok(Couriers {
+        Ok(Senders {
             webhooks: Arc::new(Webhooks::new(site.clone(), self.allow_private_webhooks)?),
             mailer: mailer.transpose()?,
             digest_schedule: self.digest_schedule.clone(),
@@ -65,13 +65,13 @@ impl Notify {
     }
 }
 
-impl Couriers {
+impl Senders {
     pub async fn run(self, store: &Store, stop: &CancellationToken) {
         let next_digest = || self.digest_schedule.next_after(Utc::now()).unwrap_or_else(Utc::now);
-        let webhooks = duty::perform(store, "webhooks", stop, || deliver(store, self.webhooks.clone(), next_digest));
+        let webhooks = leader::run(store, "webhooks", stop, || deliver(store, self.webhooks.clone(), next_digest));
         let mail = async {
             if let Some(mailer) = &self.mailer {
-                duty::perform(store, "mail", stop, || deliver(store, mailer.clone(), next_digest)).await;
+                leader::run(store, "mail", stop, || deliver(store, mailer.clone(), next_digest)).await;
             }
         };
         tokio::join!(webhooks, mail);

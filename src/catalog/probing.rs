@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::ensure;
 use piprobe_crawler::{
     crawl::Schedule,
-    duty,
+    leader,
     queue::{Dispatcher, Jobs, Worker},
 };
 use piprobe_probe::Prober;
@@ -75,7 +75,7 @@ impl Probing {
             let dispatcher = Dispatcher::new(jobs.clone());
             let dispatching = async {
                 if may_dispatch {
-                    duty::perform(&store, "dispatch", &stop, || dispatcher.run(&self.dependency_schedule)).await;
+                    leader::run(&store, "dispatch", &stop, || dispatcher.run(&self.dependency_schedule)).await;
                 }
             };
             let working = async {

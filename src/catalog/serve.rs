@@ -6,7 +6,7 @@ use anyhow::Context;
 use futures::FutureExt;
 use piprobe_crawler::{
     crawl::{self, Crawler},
-    duty,
+    leader,
 };
 use piprobe_web::Site;
 use tokio::net::TcpListener;
@@ -46,7 +46,7 @@ impl Serve {
         let listener = listener
             .with_context(|| format!("cannot listen on {} (set PIPROBE_LISTEN to ADDRESS:PORT)", self.listen))?;
         let local_url = local_url(listener.local_addr()?)?;
-        let couriers = self.notify.couriers(self.site.public_url.as_ref().unwrap_or(&local_url))?;
+        let senders = self.notify.senders(self.site.public_url.as_ref().unwrap_or(&local_url))?;
         self.site.subscriptions = self.notify.offer();
         if self.site.public_url.is_none() && !listener.local_addr()?.ip().is_loopback() {
             tracing::warn!(
@@ -65,9 +65,9 @@ impl Serve {
         // Reading npm's configuration takes a moment, and the first page need not wait for it.
         let prober = self.probing.settings.prober().await?;
         let crawler = Arc::new(Crawler::new(store.clone(), prober.registries().clone(), self.crawl).await?);
-        let crawling = duty::perform(&store, "crawl", &stop, || crawler.clone().run(stop.clone()).map(Ok));
+        let crawling = leader::run(&store, "crawl", &stop, || crawler.clone().run(stop.clone()).map(Ok));
         let probing = self.probing.prepare(store.clone(), prober, stop.clone()).await?;
-        tokio::join!(crawling, probing, couriers.run(&store, &stop));
+        tokio::join!(crawling, probing, senders.run(&store, &stop));
         serving.await??;
         store.close().await
     }

@@ -125,7 +125,7 @@ async fn backfill_new_rules_and_pinned_versions_are_quiet(database: Database) {
     let write = catalog.store.write().await.unwrap();
     let judged = Judged { report: report("pi-a", "1.0.0", Caveats), observations: Vec::new(), readme: None };
     write.record_rejudged(&row, judged).await.unwrap();
-    write.owe_afresh(row.package_id, "0.9.0", &[PI.into()]).await.unwrap();
+    write.owe_now(row.package_id, "0.9.0", &[PI.into()]).await.unwrap();
     write.commit().await.unwrap();
     assert!(catalog.run(report("pi-a", "0.9.0", Broken)).await);
     catalog.publish(report("pi-a", "1.1.0", Caveats)).await;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use chrono::{TimeDelta, Utc};
-use piprobe_crawler::notify::{Courier, Mailer, Webhooks, deliver};
+use piprobe_crawler::notify::{Mailer, Sender, Webhooks, deliver};
 use piprobe_shared::{
     Report, UseCase,
     Verdict::{Broken, Ready},
@@ -42,10 +42,10 @@ fn site() -> Url {
     "https://catalog.example".parse().unwrap()
 }
 
-fn start(catalog: &Catalog, courier: impl Courier) -> AbortOnDropHandle<()> {
+fn start(catalog: &Catalog, sender: impl Sender) -> AbortOnDropHandle<()> {
     let store = catalog.store.clone();
     let next_digest = || Utc::now() + TimeDelta::days(1);
-    AbortOnDropHandle::new(tokio::spawn(async move { deliver(&store, Arc::new(courier), next_digest).await.unwrap() }))
+    AbortOnDropHandle::new(tokio::spawn(async move { deliver(&store, Arc::new(sender), next_digest).await.unwrap() }))
 }
 
 fn start_webhooks(catalog: &Catalog) -> AbortOnDropHandle<()> {

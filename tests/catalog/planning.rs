@@ -2,7 +2,7 @@
 
 use piprobe_shared::Verdict::Ready;
 use piprobe_store::{
-    ProbeRequested,
+    Metadata, ProbeRequested,
     dump::DumpLine,
     entity::{package::Origin, pi_version},
 };
@@ -85,10 +85,11 @@ async fn a_hidden_package_is_not_probed(database: Database) {
 async fn an_import_spares_the_probes_and_plans_across_batches(database: Database) {
     let catalog = Catalog::new(database).await;
     catalog.use_pi(&[]).await;
+    let described = |text: &str| Metadata { description: text.into(), ..Default::default() };
     let line = |n: usize| {
         let name = format!("pi-{n}");
         let reports = Vec::from_iter(n.is_multiple_of(100).then(|| report(&name, "1.0.0", Ready).on_pi("1.11.3")));
-        DumpLine { reports, description: "nul \0".into(), ..DumpLine::new(&name, "1.0.0") }
+        DumpLine { reports, metadata: described("nul \0"), ..DumpLine::new(&name, "1.0.0") }
     };
     let lines: Vec<_> = (0..1200).map(line).collect();
     let imported = catalog.store.import(lines.clone()).await.unwrap();
@@ -99,5 +100,5 @@ async fn an_import_spares_the_probes_and_plans_across_batches(database: Database
     assert!(catalog.announced().await.is_empty());
 
     let dumped = catalog.store.dump_page(0, 1).await.unwrap();
-    assert_eq!(dumped[0].1, DumpLine { description: "nul \\u{0}".into(), ..lines[0].clone() });
+    assert_eq!(dumped[0].1, DumpLine { metadata: described("nul \\u{0}"), ..lines[0].clone() });
 }

@@ -54,7 +54,7 @@ async fn of_several_connections_one_gets_a_schedules_turn() {
     for _ in 0..6 {
         let store = Store::open_file(&rig.folder.path().join("catalog.db")).await.unwrap();
         let schedule: Schedule = "@yearly".parse().unwrap();
-        racers.spawn(async move { store.take_turn("test", |last| schedule.is_due(last)).await.unwrap() });
+        racers.spawn(async move { store.claim_scheduled_run("test", |last| schedule.is_due(last)).await.unwrap() });
     }
     assert_eq!(racers.join_all().await.into_iter().flatten().count(), 1);
 }

@@ -49,7 +49,7 @@ async fn markup_in_every_field_is_inert_on_every_page() {
     let mut lines: Vec<_> = samples::catalog().iter().map(poisoned).collect();
     let hostile = &mut lines[0];
     hostile.readme = Some(README.into());
-    hostile.homepage = Some("javascript:alert(1)".into());
+    hostile.metadata.homepage = Some("javascript:alert(1)".into());
     hostile.advisories[0].url = Some("javascript:alert(1)".into());
     hostile.reports[0].tools[0].parameters["properties"][MARKUP] = json!({"type": MARKUP});
     let change = Change::between(Some(&hostile.reports[1]), &hostile.reports[0], Cause::PackageRelease).unwrap();

@@ -1,6 +1,6 @@
 //! Rate limits and size limits.
 
-use piprobe_store::{dump::DumpVersion, entity::probe};
+use piprobe_store::{Release, entity::probe};
 use piprobe_web::Settings;
 use reqwest::StatusCode;
 use sea_orm::{EntityTrait, PaginatorTrait};
@@ -29,7 +29,7 @@ async fn each_client_behind_a_proxy_has_its_own_allowance_and_this_machine_has_n
 #[tokio::test]
 async fn asking_for_probes_is_limited_for_everyone() {
     let mut package = unprobed("pi-many", "", 0);
-    package.versions.extend((0..60).map(|n| DumpVersion { version: format!("0.{n}.0"), ..DumpVersion::default() }));
+    package.versions.extend((0..60).map(|n| Release { version: format!("0.{n}.0"), ..Release::default() }));
     let catalog = Catalog::of(vec![package]).await;
     let site = catalog.serve().await;
     let mut states = Vec::new();

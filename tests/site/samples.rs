@@ -5,7 +5,10 @@ use piprobe_shared::{
     Outcome, Report, UseCase, Verdict,
     report::{Extension, Kind, Mode, Tool},
 };
-use piprobe_store::dump::{DumpDownloads, DumpLine, DumpVersion};
+use piprobe_store::{
+    Metadata, Release,
+    dump::{DumpDownloads, DumpLine},
+};
 use serde_json::{Value, json};
 
 use crate::support::reports::{Edit, report};
@@ -47,12 +50,11 @@ pub fn unprobed(name: &str, description: &str, downloads: i64) -> DumpLine {
     let published = |days| Some(Utc::now() - TimeDelta::days(days));
     let versions = [("2.0.0", 3), ("1.1.0", 40), ("1.0.0", 90)];
     DumpLine {
-        description: description.into(),
-        license: Some("MIT".into()),
+        metadata: Metadata { description: description.into(), license: Some("MIT".into()), ..Default::default() },
         monthly_downloads: Some(downloads),
         published_at: published(3),
         versions: versions
-            .map(|(version, days)| DumpVersion {
+            .map(|(version, days)| Release {
                 version: version.into(),
                 published_at: published(days),
                 ..Default::default()
@@ -90,33 +92,34 @@ pub fn catalog() -> Vec<DumpLine> {
     crashy.reports[1].verdict = Verdict::Broken;
     crashy.reports[1].summary = "Pi crashes after the answer.".into();
     crashy.reports[1].use_cases[0].outcome = Outcome::Failed;
+    let mut jiyi = working("pi-jiyi", "为编程助手提供长期记忆和会话搜索", 30, UseCase::Memory, "remember", 0);
+    jiyi.metadata.license = Some("Apache-2.0".into());
+    let mut newcomer = DumpLine { monthly_downloads: None, ..unprobed("pi-newcomer", "Delegation to subagents", 0) };
+    newcomer.metadata.use_cases = vec![UseCase::Subagents];
     vec![
         full(),
         crashy,
         working("pi-lookup", "Web search through a public engine", 4_000, UseCase::WebSearch, "web_search", 300),
         working("pi-chores", "Keeps a checklist for the model", 7_000, UseCase::TaskList, "todo", 6_000),
-        DumpLine {
-            license: Some("Apache-2.0".into()),
-            ..working("pi-jiyi", "为编程助手提供长期记忆和会话搜索", 30, UseCase::Memory, "remember", 0)
-        },
-        DumpLine {
-            use_cases: vec![UseCase::Subagents],
-            monthly_downloads: None,
-            ..unprobed("pi-newcomer", "Delegation to subagents", 0)
-        },
+        jiyi,
+        newcomer,
     ]
 }
 
 pub fn full() -> DumpLine {
     let today = Utc::now().date_naive();
     let older = with_tools(report(FULL, "1.0.0", Verdict::Ready).passing(UseCase::WebSearch, 400), &["web_search"]);
+    let plain = unprobed(FULL, "Find and read pages online", 20_000);
     DumpLine {
-        keywords: vec!["research".into()],
-        repository: Some("https://github.com/acme/pi-finder".into()),
-        homepage: Some("https://finder.example/".into()),
-        maintainers: vec!["acme".into()],
+        metadata: Metadata {
+            keywords: vec!["research".into()],
+            repository: Some("https://github.com/acme/pi-finder".into()),
+            homepage: Some("https://finder.example/".into()),
+            maintainers: vec!["acme".into()],
+            pi_range: Some(">=1.0.0".into()),
+            ..plain.metadata
+        },
         deprecated: Some("Use pi-lookup.".into()),
-        pi_range: Some(">=1.0.0".into()),
         earlier_downloads: Some(10_000),
         advisories: from_json(json!([{
             "package": "left-pad", "version": "1.0.0", "title": "Slow padding", "severity": "low",
@@ -129,7 +132,7 @@ pub fn full() -> DumpLine {
             .map(|days| DumpDownloads { day: today - TimeDelta::days(days), monthly: 20_000 - 400 * days })
             .collect(),
         reports: vec![full_report(), older, report(FULL, "2.0.0", Verdict::Broken).on_pi(OLD_PI)],
-        ..unprobed(FULL, "Find and read pages online", 20_000)
+        ..plain
     }
 }
 

@@ -8,7 +8,7 @@ use std::{
 use chrono::Utc;
 use futures::future::BoxFuture;
 use piprobe_shared::PackageName;
-use piprobe_store::crawl::{Outcome, Turn};
+use piprobe_store::crawl::{Outcome, ScheduledRun};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
@@ -90,8 +90,8 @@ impl Crawler {
         }
     }
 
-    async fn take_turn(&self, name: &str, schedule: &Schedule) -> anyhow::Result<Option<Turn>> {
-        self.store.take_turn(name, |last| schedule.is_due(last)).await
+    async fn take_turn(&self, name: &str, schedule: &Schedule) -> anyhow::Result<Option<ScheduledRun>> {
+        self.store.claim_scheduled_run(name, |last| schedule.is_due(last)).await
     }
 
     async fn serve_requests(&self) -> anyhow::Result<()> {

@@ -6,7 +6,7 @@ use chrono::{TimeDelta, Utc};
 use futures::{StreamExt, stream};
 use piprobe_shared::PackageName;
 use piprobe_store::{
-    crawl::{Answer, Outcome, Reading, Service, Stage, Urgency, Wish, entity::queue},
+    crawl::{Answer, FetchRequest, FetchedPackument, Outcome, Service, Stage, Urgency, entity::queue},
     entity::package::{self, Origin, State},
 };
 use reqwest::StatusCode;
@@ -28,7 +28,7 @@ const LAST_RETRY: TimeDelta = TimeDelta::days(1);
 
 /// One request for a packument.
 struct Attempt {
-    reading: Reading,
+    reading: FetchedPackument,
     failure: Option<Failure>,
     /// Whether the name had a row in the catalog.
     tracked: bool,
@@ -74,18 +74,18 @@ impl Crawler {
         let attempts = self.attempt_all(names.to_vec(), Patience::Brief).await?;
         let readings: Vec<_> = attempts.iter().map(|attempt| attempt.reading.clone()).collect();
         let failed = attempts.iter().filter(|a| a.failure.as_ref().is_some_and(|f| f.cause.is_transient()));
-        let again: Vec<_> = failed.map(|attempt| Wish::recheck(attempt.reading.name.to_string())).collect();
+        let again: Vec<_> = failed.map(|attempt| FetchRequest::recheck(attempt.reading.name.to_string())).collect();
 
         let write = self.store.write().await?;
-        let outcomes = write.store_readings(&readings, asked_at).await?;
-        write.wish(again).await?;
+        let outcomes = write.store_packuments(&readings, asked_at).await?;
+        write.queue_fetches(again).await?;
         write.commit().await?;
         Ok(attempts.iter().zip(outcomes).map(|(a, outcome)| (a.reading.name.clone(), a.explain(outcome))).collect())
     }
 
     /// Reads what is due in the queue, until nothing is or the registry fails a whole batch.
     pub(super) async fn drain(&self, summary: &mut Summary) -> anyhow::Result<()> {
-        let mut left = self.store.count_due_reads().await?;
+        let mut left = self.store.count_due_fetches().await?;
         if left == 0 {
             return Ok(());
         }
@@ -94,7 +94,7 @@ impl Crawler {
             while let Some(read) = self.read_batch(summary).await? {
                 left = match left.checked_sub(read) {
                     Some(left) => left,
-                    None => self.store.count_due_reads().await?,
+                    None => self.store.count_due_fetches().await?,
                 };
                 meter.advance(read, left).await?;
             }
@@ -112,7 +112,7 @@ impl Crawler {
     async fn read_batch(&self, summary: &mut Summary) -> anyhow::Result<Option<u64>> {
         let _alone = self.reading_queue.lock().await;
         let (asked_at, revision) = (Utc::now(), self.store.revision().await?);
-        let reads = self.store.due_reads(self.batch_size() as u64).await?;
+        let reads = self.store.due_fetches(self.batch_size() as u64).await?;
         if reads.is_empty() {
             return Ok(None);
         }
@@ -122,16 +122,16 @@ impl Crawler {
         let reads: HashMap<_, _> = reads.iter().map(|read| (read.name.as_str(), read)).collect();
 
         let write = self.store.write().await?;
-        let outcomes = write.store_readings(&readings, asked_at).await?;
+        let outcomes = write.store_packuments(&readings, asked_at).await?;
         let mut finished = Vec::new();
         for attempt in &attempts {
             let read = reads[attempt.reading.name.as_str()];
             match attempt.retry_in(read) {
-                Some(wait) => write.defer_read(read, Utc::now() + wait).await?,
+                Some(wait) => write.defer_fetch(read, Utc::now() + wait).await?,
                 None => finished.push(read.name.as_str()),
             }
         }
-        write.finish_reads(&finished, revision).await?;
+        write.finish_fetches(&finished, revision).await?;
         write.commit().await?;
 
         for (attempt, outcome) in attempts.iter().zip(outcomes) {
@@ -164,12 +164,12 @@ impl Crawler {
         let (reading, failure) =
             match self.client.call(request, move |reply| read(&asked, reply, listed, conditional)).await {
                 Ok(reading) if reading.answer == Answer::Unchanged => {
-                    (Reading { rev: known.and_then(|row| row.rev.clone()), ..reading }, None)
+                    (FetchedPackument { rev: known.and_then(|row| row.rev.clone()), ..reading }, None)
                 }
                 Ok(reading) => (reading, None),
                 Err(failure) => {
                     let answer = Answer::Failed(failure.public_message(Service::Registry));
-                    (Reading { name, etag: None, rev: None, answer }, Some(failure))
+                    (FetchedPackument { name, etag: None, rev: None, answer }, Some(failure))
                 }
             };
         Attempt { reading, failure, tracked: row.is_some() }
@@ -186,7 +186,12 @@ impl Crawler {
     }
 }
 
-pub(super) fn read(name: &PackageName, reply: Reply, listed: bool, conditional: bool) -> Result<Reading, Cause> {
+pub(super) fn read(
+    name: &PackageName,
+    reply: Reply,
+    listed: bool,
+    conditional: bool,
+) -> Result<FetchedPackument, Cause> {
     let (rev, answer) = match reply.status {
         StatusCode::NOT_MODIFIED if conditional => (None, Answer::Unchanged),
         // A proxy's error page is not the registry's word that a package has gone.
@@ -194,5 +199,5 @@ pub(super) fn read(name: &PackageName, reply: Reply, listed: bool, conditional: 
         StatusCode::NOT_FOUND => (None, Answer::NotFound),
         _ => packument::parse(name, &reply.body).ok_or(Cause::Garbled)?,
     };
-    Ok(Reading { name: name.clone(), etag: reply.etag.filter(|_| reply.status.is_success()), rev, answer })
+    Ok(FetchedPackument { name: name.clone(), etag: reply.etag.filter(|_| reply.status.is_success()), rev, answer })
 }

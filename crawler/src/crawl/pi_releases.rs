@@ -4,8 +4,11 @@ use std::sync::Once;
 
 use piprobe_probe::PI_PACKAGE;
 use piprobe_shared::PackageName;
-use piprobe_store::crawl::{Answer, Listing, Release, Service};
 use piprobe_store::entity::pi_version;
+use piprobe_store::{
+    Release,
+    crawl::{Answer, Listing, Service},
+};
 use semver::Version;
 
 use super::{

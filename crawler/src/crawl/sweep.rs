@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Instant};
 
 use chrono::{DateTime, TimeDelta, Utc};
-use piprobe_store::crawl::Wish;
+use piprobe_store::crawl::FetchRequest;
 use serde::{Deserialize, Serialize};
 
 use super::{Crawler, Health, Summary, discovery::Lookback};
@@ -95,13 +95,13 @@ impl Crawler {
     pub(super) async fn recheck(&self, cutoff: DateTime<Utc>, limit: Option<u64>) -> anyhow::Result<()> {
         let names = self.store.unchecked_since(cutoff, limit).await?;
         let write = self.store.write().await?;
-        write.wish(names.into_iter().map(Wish::recheck)).await?;
+        write.queue_fetches(names.into_iter().map(FetchRequest::recheck)).await?;
         write.commit().await
     }
 
     async fn hasten(&self, within: TimeDelta) -> anyhow::Result<u64> {
         let write = self.store.write().await?;
-        let count = write.hasten_reads(Utc::now() + within).await?;
+        let count = write.expedite_fetches(Utc::now() + within).await?;
         write.commit().await.map(|()| count)
     }
 }

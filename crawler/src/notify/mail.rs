@@ -13,11 +13,11 @@ use lettre::{
 };
 use piprobe_store::{
     entity::subscription::Channel,
-    subscriptions::{Ending, Parcel},
+    subscriptions::{DeliveryResult, Notification},
 };
 use url::Url;
 
-use super::{Courier, letter::Letter, secret_link};
+use super::{Sender, mail_body::MailBody, secret_link};
 
 const CONNECTIONS: usize = 8;
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -45,42 +45,46 @@ impl Mailer {
         Ok(Self { transport: transport.build(), from, site })
     }
 
-    fn message(&self, parcel: &Parcel) -> anyhow::Result<Message> {
-        let letter = Letter::about(parcel, &self.site);
+    fn message(&self, notification: &Notification) -> anyhow::Result<Message> {
+        let body = MailBody::about(notification, &self.site);
         let header = |name, value: &str| HeaderValue::new(HeaderName::new_from_ascii_str(name), value.to_owned());
         let message = Message::builder()
             .from(self.from.clone())
-            .to(Mailbox::new(None, parcel.subscription.address.parse()?))
-            .subject(&letter.subject)
-            .message_id(Some(format!("<{}@{}>", parcel.message_id(), self.from.email.domain())))
+            .to(Mailbox::new(None, notification.subscription.address.parse()?))
+            .subject(&body.subject)
+            .message_id(Some(format!("<{}@{}>", notification.message_id(), self.from.email.domain())))
             .raw_header(header("Auto-Submitted", "auto-generated"))
-            .raw_header(header("List-Unsubscribe", &format!("<{}/unsubscribe>", secret_link(&self.site, parcel))))
+            .raw_header(header("List-Unsubscribe", &format!("<{}/unsubscribe>", secret_link(&self.site, notification))))
             .raw_header(header("List-Unsubscribe-Post", "List-Unsubscribe=One-Click"));
-        Ok(message.multipart(MultiPart::alternative_plain_html(letter.text(), letter.html()))?)
+        Ok(message.multipart(MultiPart::alternative_plain_html(body.text(), body.html()))?)
     }
 }
 
-impl Courier for Mailer {
+impl Sender for Mailer {
     const CHANNELS: &[Channel] = &[Channel::Email];
 
     fn capacity(&self) -> usize {
         CONNECTIONS
     }
 
-    async fn send(&self, parcel: &Parcel) -> (Ending, String) {
-        let Ok(message) = self.message(parcel) else { return (Ending::Gone, "The address cannot be used".to_owned()) };
+    async fn send(&self, notification: &Notification) -> (DeliveryResult, String) {
+        let Ok(message) = self.message(notification) else {
+            return (DeliveryResult::Gone, "The address cannot be used".to_owned());
+        };
         let error = match tokio::time::timeout(TIMEOUT, self.transport.send(message)).await {
-            Ok(Ok(_)) => return (Ending::Delivered, "Accepted by the mail server".to_owned()),
+            Ok(Ok(_)) => return (DeliveryResult::Delivered, "Accepted by the mail server".to_owned()),
             Ok(Err(error)) => Some(error),
             Err(_) => None,
         };
-        // A reply's words may quote the address, so only its code is kept.
+        // The server's reply may quote the address, so only its code is kept.
         match error.as_ref().and_then(smtp::Error::status).map(u16::from) {
-            Some(code @ (450 | 452 | 550..=553)) => (Ending::Failed { retry_after_secs: None }, format!("SMTP {code}")),
+            Some(code @ (450 | 452 | 550..=553)) => {
+                (DeliveryResult::Failed { retry_after_secs: None }, format!("SMTP {code}"))
+            }
             code => {
                 let cause = code.map(|code| format!("SMTP {code}")).or(error.map(|error| error.to_string()));
                 tracing::warn!("The mail server takes no mail: {}", cause.as_deref().unwrap_or("no answer in time"));
-                (Ending::OurFault, "The catalog's mail server is not available".to_owned())
+                (DeliveryResult::OurFault, "The catalog's mail server is not available".to_owned())
             }
         }
     }

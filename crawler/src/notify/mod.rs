@@ -4,8 +4,8 @@
 //! same id and never loses it.
 
 mod chat;
-mod letter;
 mod mail;
+mod mail_body;
 mod webhook;
 
 use std::{collections::HashSet, sync::Arc, time::Duration};
@@ -15,7 +15,7 @@ pub use mail::Mailer;
 use piprobe_store::{
     Store,
     entity::subscription::Channel,
-    subscriptions::{Attempt, Ending, Parcel},
+    subscriptions::{Attempt, DeliveryResult, Notification},
 };
 use tokio::task::JoinSet;
 use url::Url;
@@ -25,49 +25,53 @@ const IDLE_TICK: Duration = Duration::from_millis(500);
 const BUSY_TICK: Duration = Duration::from_millis(50);
 
 /// One way of sending messages.
-pub trait Courier: Send + Sync + 'static {
+pub trait Sender: Send + Sync + 'static {
     const CHANNELS: &[Channel];
 
     /// How many attempts may be open at once.
     fn capacity(&self) -> usize;
 
-    /// Makes one attempt, and says how it ended in words that are fit for the delivery log.
-    fn send(&self, parcel: &Parcel) -> impl Future<Output = (Ending, String)> + Send;
+    /// Makes one attempt, and returns its result with a description for the delivery log.
+    fn send(&self, notification: &Notification) -> impl Future<Output = (DeliveryResult, String)> + Send;
 }
 
 /// Sends whatever falls due, one message at a time for each subscription. Returns only when the database fails.
-pub async fn deliver<C: Courier>(
+pub async fn deliver<C: Sender>(
     store: &Store,
-    courier: Arc<C>,
+    sender: Arc<C>,
     next_digest: impl Fn() -> DateTime<Utc>,
 ) -> anyhow::Result<()> {
     let (mut open, mut busy) = (JoinSet::new(), HashSet::new());
     loop {
         let ended = std::iter::from_fn(|| open.try_join_next()).collect::<Result<Vec<Attempt>, _>>()?;
         if !ended.is_empty() {
-            store.settle(&ended, next_digest()).await?;
+            store.record_attempts(&ended, next_digest()).await?;
         }
         for attempt in &ended {
-            busy.remove(&attempt.parcel.subscription.id);
+            busy.remove(&attempt.notification.subscription.id);
         }
         store.fan_out(next_digest()).await?;
-        let parcels = store.due_parcels(C::CHANNELS, &busy, courier.capacity() - busy.len()).await?;
-        if parcels.is_empty() {
+        let notifications = store.due_notifications(C::CHANNELS, &busy, sender.capacity() - busy.len()).await?;
+        if notifications.is_empty() {
             tokio::time::sleep(if busy.is_empty() { IDLE_TICK } else { BUSY_TICK }).await;
         }
-        for parcel in parcels {
-            busy.insert(parcel.subscription.id);
-            let courier = courier.clone();
+        for notification in notifications {
+            busy.insert(notification.subscription.id);
+            let sender = sender.clone();
             open.spawn(async move {
-                let (ending, outcome) = courier.send(&parcel).await;
-                tracing::debug!(subscription = parcel.subscription.id, ?ending, "Delivery: {outcome}");
-                Attempt { parcel, ending, outcome }
+                let (result, outcome) = sender.send(&notification).await;
+                tracing::debug!(subscription = notification.subscription.id, ?result, "Delivery: {outcome}");
+                Attempt { notification, result, outcome }
             });
         }
     }
 }
 
-/// The page that a parcel's secret link opens.
-fn secret_link(site: &Url, parcel: &Parcel) -> String {
-    format!("{}/subscriptions/{}", site.as_str().trim_end_matches('/'), parcel.token.as_deref().unwrap_or_default())
+/// The page that a notification's secret link opens.
+fn secret_link(site: &Url, notification: &Notification) -> String {
+    format!(
+        "{}/subscriptions/{}",
+        site.as_str().trim_end_matches('/'),
+        notification.token.as_deref().unwrap_or_default()
+    )
 }

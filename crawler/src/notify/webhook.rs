@@ -9,7 +9,7 @@ use piprobe_probe::public::PublicResolver;
 use piprobe_shared::address;
 use piprobe_store::{
     entity::{delivery::Kind, subscription::Channel},
-    subscriptions::{Ending, Parcel},
+    subscriptions::{DeliveryResult, Notification},
 };
 use reqwest::{Response, StatusCode, header};
 use serde_json::{Value, json};
@@ -17,13 +17,13 @@ use sha2::Sha256;
 use tokio::sync::Semaphore;
 use url::Url;
 
-use super::{Courier, chat, secret_link};
+use super::{Sender, chat, secret_link};
 
 const TIMEOUT: Duration = Duration::from_secs(15);
-/// Requests that start together. One that is slower than `PROMPT` gives up its place and carries on,
-/// so endpoints that hang hold a socket each and delay nobody.
-const STARTING: usize = 128;
-const PROMPT: Duration = Duration::from_millis(100);
+/// How many requests may start together. A request releases its permit after `SLOW_AFTER` and continues,
+/// so an endpoint that hangs holds one socket and delays no other.
+const MAX_STARTING: usize = 128;
+const SLOW_AFTER: Duration = Duration::from_millis(100);
 const MAX_OPEN: u64 = 8192;
 /// More than an echo of the challenge needs.
 const MAX_ANSWER_BYTES: usize = 4096;
@@ -53,82 +53,86 @@ impl Webhooks {
         }
         // Half of the files are left for pages and probes.
         let capacity = (rlimit::increase_nofile_limit(2 * MAX_OPEN)? / 2).min(MAX_OPEN).try_into()?;
-        Ok(Self { client: client.build()?, site, allow_private, starting: Semaphore::new(STARTING), capacity })
+        Ok(Self { client: client.build()?, site, allow_private, starting: Semaphore::new(MAX_STARTING), capacity })
     }
 
-    fn body(&self, parcel: &Parcel) -> Value {
-        let timestamp = parcel.deliveries[0].created_at;
-        match (*parcel.subscription.channel, parcel.kind, parcel.changes.first()) {
-            (Channel::Slack, ..) => chat::slack(&chat::Note::about(parcel, &self.site)),
-            (Channel::Discord, ..) => chat::discord(&chat::Note::about(parcel, &self.site)),
+    fn body(&self, notification: &Notification) -> Value {
+        let timestamp = notification.deliveries[0].created_at;
+        match (*notification.subscription.channel, notification.kind, notification.changes.first()) {
+            (Channel::Slack, ..) => chat::slack(&chat::ChatMessage::about(notification, &self.site)),
+            (Channel::Discord, ..) => chat::discord(&chat::ChatMessage::about(notification, &self.site)),
             (_, _, Some(row)) => {
                 let data = piprobe_store::ChangeItem::new(row, self.site.as_str());
                 json!({"type": format!("package.{}", *row.kind), "timestamp": row.created_at, "data": data})
             }
             (_, Kind::Confirmation, _) => {
-                let data = json!({"challenge": parcel.token, "confirm_url": secret_link(&self.site, parcel)});
+                let data =
+                    json!({"challenge": notification.token, "confirm_url": secret_link(&self.site, notification)});
                 json!({"type": "subscription.verify", "timestamp": timestamp, "data": data})
             }
             _ => json!({"type": "subscription.test", "timestamp": timestamp, "data": {}}),
         }
     }
 
-    async fn post(&self, url: Url, parcel: &Parcel) -> reqwest::Result<(Ending, String)> {
-        let place = self.starting.acquire().await;
-        let (id, timestamp, body) = (parcel.message_id(), Utc::now().timestamp(), self.body(parcel).to_string());
+    async fn post(&self, url: Url, notification: &Notification) -> reqwest::Result<(DeliveryResult, String)> {
+        let permit = self.starting.acquire().await;
+        let (id, timestamp, body) =
+            (notification.message_id(), Utc::now().timestamp(), self.body(notification).to_string());
         let request = self
             .client
             .post(url)
             .header(header::CONTENT_TYPE, "application/json")
             .header(
                 "webhook-signature",
-                sign(parcel.subscription.secret.as_deref().unwrap_or_default(), &id, timestamp, &body),
+                sign(notification.subscription.secret.as_deref().unwrap_or_default(), &id, timestamp, &body),
             )
             .header("webhook-id", id)
             .header("webhook-timestamp", timestamp);
         let mut response = std::pin::pin!(request.body(body).send());
-        let prompt = tokio::time::timeout(PROMPT, &mut response).await;
-        drop(place);
-        let response = match prompt {
+        let early = tokio::time::timeout(SLOW_AFTER, &mut response).await;
+        drop(permit);
+        let response = match early {
             Ok(response) => response?,
             Err(_) => response.await?,
         };
         let status = response.status();
-        let ending = match status {
-            StatusCode::GONE => Ending::Gone,
+        let result = match status {
+            StatusCode::GONE => DeliveryResult::Gone,
             _ if !status.is_success() => {
                 let retry_after = response.headers().get(header::RETRY_AFTER);
-                Ending::Failed { retry_after_secs: retry_after.and_then(|value| value.to_str().ok()?.parse().ok()) }
+                DeliveryResult::Failed {
+                    retry_after_secs: retry_after.and_then(|value| value.to_str().ok()?.parse().ok()),
+                }
             }
-            _ if parcel.kind != Kind::Confirmation => Ending::Delivered,
-            _ if echoes(response, parcel.token.as_deref().unwrap_or_default()).await => Ending::Confirmed,
-            _ => return Ok((Ending::Delivered, format!("HTTP {status}, without the challenge"))),
+            _ if notification.kind != Kind::Confirmation => DeliveryResult::Delivered,
+            _ if echoes(response, notification.token.as_deref().unwrap_or_default()).await => DeliveryResult::Confirmed,
+            _ => return Ok((DeliveryResult::Delivered, format!("HTTP {status}, without the challenge"))),
         };
         let note = if status.is_redirection() { "; redirects are not followed" } else { "" };
-        Ok((ending, format!("HTTP {status}{note}")))
+        Ok((result, format!("HTTP {status}{note}")))
     }
 }
 
-impl Courier for Webhooks {
+impl Sender for Webhooks {
     const CHANNELS: &[Channel] = &[Channel::Webhook, Channel::Slack, Channel::Discord];
 
     fn capacity(&self) -> usize {
         self.capacity
     }
 
-    async fn send(&self, parcel: &Parcel) -> (Ending, String) {
-        let failed = |why: &str| (Ending::Failed { retry_after_secs: None }, why.to_owned());
-        // No resolver is asked about an address that the URL spells out.
-        match Url::parse(&parcel.subscription.address) {
+    async fn send(&self, notification: &Notification) -> (DeliveryResult, String) {
+        let failed = |why: &str| (DeliveryResult::Failed { retry_after_secs: None }, why.to_owned());
+        // An IP address in the URL bypasses the resolver, so it is checked here.
+        match Url::parse(&notification.subscription.address) {
             Ok(url) if self.allow_private || !address::is_plainly_private(&url) => {
-                self.post(url, parcel).await.unwrap_or_else(|error| failed(describe(&error)))
+                self.post(url, notification).await.unwrap_or_else(|error| failed(describe(&error)))
             }
             _ => failed(NOT_PUBLIC),
         }
     }
 }
 
-/// reqwest's own words would quote the URL.
+/// Replaces reqwest's message, which quotes the secret URL.
 fn describe(error: &reqwest::Error) -> &'static str {
     let mut causes = std::iter::successors(error.source(), |cause| (*cause).source());
     let denied = |cause: &std::io::Error| cause.kind() == std::io::ErrorKind::PermissionDenied;

@@ -14,7 +14,7 @@ use piprobe_store::{
 };
 use sea_orm::{QueryOrder, QuerySelect, Set, prelude::*};
 
-use super::{Jobs, chores, intake, jobs::Entry, message::Job, rejudge::Stale};
+use super::{Jobs, intake, jobs::Entry, maintenance, message::Job, rejudge::Stale};
 use crate::crawl::Schedule;
 
 const BUSY_TICK: Duration = Duration::from_millis(200);
@@ -39,7 +39,7 @@ impl Dispatcher {
     /// Returns only when the database fails. One process at a time should run it.
     /// `dependencies` says when to resolve every package's tree again.
     pub async fn run(&self, dependencies: &Schedule) -> anyhow::Result<()> {
-        tokio::try_join!(self.dispatch(), chores::run(&self.jobs, dependencies)).map(drop)
+        tokio::try_join!(self.dispatch(), maintenance::run(&self.jobs, dependencies)).map(drop)
     }
 
     async fn dispatch(&self) -> anyhow::Result<()> {

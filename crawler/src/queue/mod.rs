@@ -4,10 +4,10 @@
 //! into apalis. Any number of [`Worker`]s take those jobs and hand back observations, which the
 //! dispatcher judges and records. So a worker needs no right to write a verdict.
 
-mod chores;
 mod dispatch;
 mod intake;
 mod jobs;
+mod maintenance;
 mod message;
 mod rejudge;
 mod worker;

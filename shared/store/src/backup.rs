@@ -62,13 +62,13 @@ impl Store {
         macro_rules! copy {
             ($($table:ty),*) => { $(copy_table::<$table>(&from, &to).await?;)* };
         }
-        // Parents come before their children. Workers and the queue are left out, and form again by themselves.
+        // Parents come before their children. Workers and the queue are left out, since running processes fill those tables again.
         copy!(counter::Entity, pi_version::Entity, package::Entity, readme::Entity, version::Entity, download::Entity);
         copy!(
             report::Entity,
             report_body::Entity,
             verdict_history::Entity,
-            standing::Entity,
+            logged_report::Entity,
             probe::Entity,
             result::Entity,
             change::Entity
@@ -76,7 +76,7 @@ impl Store {
         copy!(subscription::Entity, topic::Entity, token::Entity, delivery::Entity, contact::Entity);
         copy!(crawl::state::Entity, crawl::queue::Entity, crawl::name::Entity, crawl::search::Entity);
         from.commit().await?;
-        // The copy begins a history of its own, and an index that was built from another must not be taken for its own.
+        // A new creation time makes web processes rebuild any search index that came from another database.
         to.set_counter("created_at", chrono::Utc::now().timestamp()).await?;
         to.commit().await
     }

@@ -10,7 +10,7 @@ use sea_orm::{NotSet, QueryOrder, QuerySelect, QueryTrait, Set, prelude::*};
 use crate::{
     Json, Store, Word, Write,
     entity::{change, package, pi_version, report},
-    queue::Assumed,
+    queue::ListingOverride,
 };
 
 /// Which changes to read. The default is every announced change. Hidden packages are always left out.
@@ -97,7 +97,7 @@ impl Write {
             || package.use_cases.0.clone(),
             |report| report.digest.outcomes.iter().map(|job| job.0).collect(),
         );
-        let was = Assumed { package_id: package.id, listed: true, deprecated: package.deprecated.is_some() };
+        let was = ListingOverride { package_id: package.id, listed: true, deprecated: package.deprecated.is_some() };
         let picks = self.picks(&use_cases, Some(was)).await?;
         let (kind, summary) = match deprecation {
             Some(message) => (ChangeKind::Deprecated, piprobe_shared::text::one_line(message, 300)),
@@ -118,7 +118,7 @@ impl Write {
             differences: Vec::new(),
         };
         self.log_change(package.id, change, use_cases, true).await?;
-        let now = Assumed { listed: deprecation.is_some(), deprecated: true, ..was };
+        let now = ListingOverride { listed: deprecation.is_some(), deprecated: true, ..was };
         self.log_pick_changes(picks, Cause::PackageRelease, Some(now)).await
     }
 }

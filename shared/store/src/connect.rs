@@ -18,8 +18,8 @@ use sea_orm::{
 
 const POOL_SIZE: u32 = 8;
 /// How long a statement waits for a connection, or for another process to finish writing.
-const PATIENCE: Duration = Duration::from_secs(30);
-const CLOSING: Duration = Duration::from_secs(2);
+const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(2);
 /// The write-ahead log is cut back to this size after a burst of writes.
 const WAL_BYTES: u64 = 64 << 20;
 /// Any number that no other user of the database locks.
@@ -29,8 +29,8 @@ const MIGRATION_LOCK: i64 = 0x7069_7072_6f62;
 #[derive(Debug, Clone)]
 pub struct Store {
     db: DatabaseConnection,
-    /// Lines up this process's writers, so that they hold no connection while they wait.
-    pub(crate) turn: Arc<tokio::sync::Mutex<()>>,
+    /// Serialises this process's writers, so that they hold no connection while they wait.
+    pub(crate) write_lock: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl Store {
@@ -52,13 +52,13 @@ impl Store {
         store.migrate().await
     }
 
-    /// Leaves a SQLite catalog that nobody else is using whole in its one file, for those who copy it.
+    /// Moves SQLite's write-ahead log into the main file first, so that a copy of that file is complete.
     pub async fn close(self) -> anyhow::Result<()> {
         if !self.is_postgres() {
             self.db.execute_unprepared("PRAGMA wal_checkpoint(PASSIVE)").await?;
         }
         // A connection to a server that has gone away may never close.
-        tokio::time::timeout(CLOSING, self.db.close()).await.unwrap_or(Ok(()))?;
+        tokio::time::timeout(CLOSE_TIMEOUT, self.db.close()).await.unwrap_or(Ok(()))?;
         Ok(())
     }
 
@@ -83,24 +83,24 @@ impl Store {
         if url.starts_with("postgres") {
             // The pool would try for half a minute and then report a timeout, and sea-orm's errors quote the URL.
             let options: PgConnectOptions = url.parse().context("the database URL cannot be read")?;
-            let connecting = tokio::time::timeout(PATIENCE, PgConnection::connect_with(&options)).await;
+            let connecting = tokio::time::timeout(BUSY_TIMEOUT, PgConnection::connect_with(&options)).await;
             let place = || format!("cannot connect to PostgreSQL at {}:{}", options.get_host(), options.get_port());
             connecting.with_context(place)?.map_err(|error| anyhow::anyhow!("{}: {error}", place()))?.close().await?;
         }
         let file = file.map(Path::to_owned);
         let mut options = ConnectOptions::new(url);
-        options.max_connections(POOL_SIZE).acquire_timeout(PATIENCE).sqlx_logging(false);
+        options.max_connections(POOL_SIZE).acquire_timeout(BUSY_TIMEOUT).sqlx_logging(false);
         options.test_before_acquire(!url.starts_with("sqlite:"));
         options.map_sqlx_sqlite_opts(move |options: SqliteConnectOptions| {
             file.iter()
                 .fold(options, SqliteConnectOptions::filename)
                 .create_if_missing(true)
-                .busy_timeout(PATIENCE)
+                .busy_timeout(BUSY_TIMEOUT)
                 .synchronous(SqliteSynchronous::Normal)
                 .pragma("journal_size_limit", WAL_BYTES.to_string())
         });
         let db = Database::connect(options).await.context("cannot connect to the database")?;
-        Ok(Self { db, turn: Arc::default() })
+        Ok(Self { db, write_lock: Arc::default() })
     }
 
     /// Whether migrations are pending. Reads only, and refuses a database from a newer release.
@@ -125,7 +125,7 @@ impl Store {
             self.db.execute_unprepared("PRAGMA journal_mode = WAL").await?;
         }
         if outdated {
-            // One transaction under a lock: processes that start together take turns, and a crash leaves nothing.
+            // One transaction under a lock: processes that start together migrate one after another, and a crash changes nothing.
             let tx = self.begin().await?;
             if self.is_postgres() {
                 tx.execute_unprepared(&format!("SELECT pg_advisory_xact_lock({MIGRATION_LOCK})")).await?;

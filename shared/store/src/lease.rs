@@ -1,4 +1,4 @@
-//! Leases: duties that one process at a time performs, and that a crash releases at once.
+//! Leases: named locks that elect one process for a task. A crash releases them at once.
 
 use std::{
     fs::{File, TryLockError},
@@ -24,19 +24,19 @@ pub enum Lease {
 
 impl Store {
     /// Waits for a lease that is only ever held briefly.
-    pub(crate) async fn lease(&self, duty: &str) -> anyhow::Result<Lease> {
+    pub(crate) async fn lease(&self, task: &str) -> anyhow::Result<Lease> {
         loop {
-            match self.try_lease(duty).await? {
+            match self.try_lease(task).await? {
                 Some(lease) => return Ok(lease),
                 None => tokio::time::sleep(Duration::from_millis(10)).await,
             }
         }
     }
 
-    /// None while another process holds the lease for this duty.
-    pub async fn try_lease(&self, duty: &str) -> anyhow::Result<Option<Lease>> {
+    /// None while another process holds the lease for this task.
+    pub async fn try_lease(&self, task: &str) -> anyhow::Result<Option<Lease>> {
         if let Some(database) = self.sqlite_file() {
-            let path = database.with_added_extension(format!("{duty}.lock"));
+            let path = database.with_added_extension(format!("{task}.lock"));
             let file = File::create(&path).with_context(|| format!("cannot create {}", path.display()))?;
             return match file.try_lock() {
                 Ok(()) => Ok(Some(Lease::File(file))),
@@ -47,7 +47,7 @@ impl Store {
             };
         }
         let mut session = self.db().get_postgres_connection_pool().acquire().await?;
-        let lock = sqlx::query_scalar("SELECT pg_try_advisory_lock(hashtext('piprobe'), hashtext($1))").bind(duty);
+        let lock = sqlx::query_scalar("SELECT pg_try_advisory_lock(hashtext('piprobe'), hashtext($1))").bind(task);
         if !lock.fetch_one(&mut *session).await? {
             return Ok(None);
         }

@@ -9,6 +9,7 @@ pub mod crawl;
 pub mod dump;
 pub mod entity;
 mod lease;
+mod metadata;
 pub mod queue;
 mod reports;
 mod requests;
@@ -22,6 +23,7 @@ pub use changes::{ChangeFilter, ChangeItem, ChangePage};
 pub use column::{Json, Word, pack, unpack};
 pub use connect::Store;
 pub use lease::Lease;
+pub use metadata::{Metadata, Release};
 pub use requests::ProbeRequested;
 pub use write::Write;
 

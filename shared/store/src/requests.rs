@@ -30,8 +30,8 @@ impl Store {
         let write = self.write().await?;
         let known = package::Entity::find().filter(package::Column::Name.eq(name.as_str())).one(write.db()).await?;
         let origin = known.as_ref().map_or(origin, |known| origin.max(*known.origin));
-        let mut row =
-            known.map_or_else(|| package::ActiveModel::unchecked(name, origin), IntoActiveModel::into_active_model);
+        let mut row = known
+            .map_or_else(|| package::Model::unchecked(name, origin).for_insert(), IntoActiveModel::into_active_model);
         row.origin = Set(Word(origin));
         row.requested_at = Set(Some(Utc::now()));
         row.revision = Set(write.revision());

@@ -1,4 +1,4 @@
-//! Bounding the database's size, and the operator's other chores. Verdicts and their history stay.
+//! Bounding the database's size, and hiding packages. Verdicts and their history stay.
 
 use chrono::{DateTime, TimeDelta, Utc};
 use sea_orm::{JoinType, QuerySelect, Set, prelude::*, sea_query::ExprTrait};

@@ -23,13 +23,13 @@ const REVISION: &str = "revision";
 pub struct Write {
     tx: DatabaseTransaction,
     revision: i64,
-    _turn: OwnedMutexGuard<()>,
+    _lock: OwnedMutexGuard<()>,
 }
 
 impl Store {
     /// Starts a write. Keep it short, and do not start another from inside it.
     pub async fn write(&self) -> anyhow::Result<Write> {
-        let turn = self.turn.clone().lock_owned().await;
+        let lock = self.write_lock.clone().lock_owned().await;
         let tx = self.begin().await?;
         let bumped = counter::Entity::update_many()
             .col_expr(counter::Column::Value, Expr::col(counter::Column::Value).add(1))
@@ -37,7 +37,7 @@ impl Store {
             .exec_with_returning(&tx)
             .await?;
         let revision = bumped.first().context("the database has lost its revision counter")?.value;
-        Ok(Write { tx, revision, _turn: turn })
+        Ok(Write { tx, revision, _lock: lock })
     }
 
     /// The revision of the last committed write.

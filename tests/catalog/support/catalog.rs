@@ -3,8 +3,8 @@
 use chrono::{DateTime, Utc};
 use piprobe_shared::{Report, change::Change};
 use piprobe_store::{
-    ChangeFilter, ChangePage, Store,
-    dump::{DumpLine, DumpVersion},
+    ChangeFilter, ChangePage, Release, Store,
+    dump::DumpLine,
     entity::{package, probe, report},
     queue::Judged,
 };
@@ -42,7 +42,7 @@ impl Catalog {
         let line = DumpLine {
             published_at: Some(at),
             monthly_downloads: Some(downloads),
-            versions: vec![DumpVersion { version: version.into(), ..Default::default() }],
+            versions: vec![Release { version: version.into(), ..Default::default() }],
             ..DumpLine::new(name, version)
         };
         self.store.import(vec![line]).await.unwrap();

@@ -72,7 +72,7 @@ impl Crawler {
             let rows = page.rows.iter().filter(|row| self.client.is_public(&row.id));
             let sightings = rows.map(|row| row.sighting(self.interest_in(row, seen_to))).collect();
             let write = self.store.write().await?;
-            write.store_sightings(sightings).await?;
+            write.store_discovered_names(sightings).await?;
             if !any_rows || reached.is_some() {
                 write.set_crawl_state(&self.cursor_key(Service::Feed), &cursor).await?;
             }

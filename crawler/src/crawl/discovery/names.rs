@@ -66,7 +66,7 @@ impl Crawler {
             let read_whole = self.settings.every_change && total <= MAX_READ_WHOLE;
             let wanted = rows.iter().filter(|row| (read_whole || is_likely(&row.id)) && self.client.is_public(&row.id));
             let write = self.store.write().await?;
-            write.store_sightings(wanted.map(|row| row.sighting(Some(Urgency::Listed))).collect()).await?;
+            write.store_discovered_names(wanted.map(|row| row.sighting(Some(Urgency::Listed))).collect()).await?;
             write.set_crawl_state(key, &cursor).await?;
             write.commit().await?;
             meter.advance(rows.len() as u64, page.extent.unwrap_or_default().saturating_sub(cursor.rows_read)).await?;

@@ -2,7 +2,7 @@
 
 use std::{cmp::Reverse, collections::HashMap};
 
-use piprobe_store::crawl::{Member, entity::search};
+use piprobe_store::crawl::{SearchTerms, entity::search};
 
 use crate::crawl::KEYWORD;
 
@@ -24,7 +24,7 @@ pub struct Census {
 }
 
 impl Census {
-    pub fn add(&mut self, member: Member) {
+    pub fn add(&mut self, member: SearchTerms) {
         if !member.keywords.iter().any(|keyword| keyword == KEYWORD) {
             return;
         }
@@ -77,7 +77,7 @@ mod tests {
         let mut census = Census::default();
         for (keywords, user) in members {
             let keywords = keywords.iter().chain([&KEYWORD]).map(|keyword| keyword.to_string()).collect();
-            census.add(Member { keywords, maintainers: vec![user.to_string()] });
+            census.add(SearchTerms { keywords, maintainers: vec![user.to_string()] });
         }
         census
     }

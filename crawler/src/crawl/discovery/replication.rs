@@ -7,7 +7,7 @@
 //! ```
 
 use piprobe_shared::text;
-use piprobe_store::crawl::{Service, Sighting, Urgency};
+use piprobe_store::crawl::{DiscoveredName, Service, Urgency};
 use serde::Deserialize;
 
 use crate::crawl::{
@@ -53,8 +53,8 @@ impl Row {
     }
 
     /// `if_unknown` is how soon to read it when the catalog does not have it.
-    pub fn sighting(&self, if_unknown: Option<Urgency>) -> Sighting {
-        Sighting {
+    pub fn sighting(&self, if_unknown: Option<Urgency>) -> DiscoveredName {
+        DiscoveredName {
             name: self.id.clone(),
             rev: self.rev.clone(),
             generation: self.rev.as_deref().and_then(packument::generation).filter(|_| !self.deleted),

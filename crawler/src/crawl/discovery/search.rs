@@ -109,7 +109,7 @@ impl Search<'_> {
         let mut tried = HashSet::new();
         loop {
             let mut census = Census::default();
-            crawler.store.visit_members(|member| census.add(member)).await?;
+            crawler.store.for_each_search_terms(|member| census.add(member)).await?;
             let coverage = Coverage {
                 search_total: self.total().unsigned_abs(),
                 shown_by_search: self.shown.len() as u64,

@@ -13,7 +13,10 @@ use std::collections::BTreeSet;
 
 use piprobe_judge::classify::{Evidence, classify};
 use piprobe_shared::{PackageName, text};
-use piprobe_store::crawl::{Answer, Listing, Release};
+use piprobe_store::{
+    Metadata, Release,
+    crawl::{Answer, Listing},
+};
 use semver::Version;
 
 pub use fields::{keywords, web_address};
@@ -101,27 +104,25 @@ fn listing(name: &PackageName, document: &Object, manifest: &Object, latest: Rel
         readme: readme.as_deref().unwrap_or_default(),
         ..Evidence::default()
     });
-    Listing {
-        latest,
-        is_pi: keywords.iter().any(|keyword| keyword == KEYWORD) || manifest.object("pi").is_some(),
+    let metadata = Metadata {
         license: fields::license(manifest),
         homepage: manifest.text("homepage").as_deref().and_then(fields::web_address).map(String::from),
         // A version's own list dates from its publishing.
         maintainers: fields::maintainers(document).or_else(|| fields::maintainers(manifest)).unwrap_or_default(),
         pi_range: fields::pi_range(manifest),
-        releases: all,
         description,
         keywords,
         repository,
         repository_directory,
-        readme,
         use_cases,
-    }
+    };
+    let is_pi = metadata.keywords.iter().any(|keyword| keyword == KEYWORD) || manifest.object("pi").is_some();
+    Listing { latest, is_pi, metadata, readme, releases: all }
 }
 
 /// npm marks its placeholder in no other way, and any one of these signs can be an ordinary package's.
 fn is_security_holder(listing: &Listing) -> bool {
     listing.latest.version.ends_with("-security")
-        && listing.repository.as_ref().is_some_and(|address| address.ends_with("/npm/security-holder"))
-        && listing.maintainers.iter().any(|user| user == "npm")
+        && listing.metadata.repository.as_ref().is_some_and(|address| address.ends_with("/npm/security-holder"))
+        && listing.metadata.maintainers.iter().any(|user| user == "npm")
 }

@@ -81,10 +81,10 @@ fn every_way_of_naming_a_repository_gives_its_web_address() {
         json!({"url": "git+https://ann:secret@github.com/acme/demo.git/"}),
     ] {
         let listing = of_manifest(json!({"repository": repository}));
-        assert_eq!(listing.repository.as_deref(), Some("https://github.com/acme/demo"), "{repository}");
+        assert_eq!(listing.metadata.repository.as_deref(), Some("https://github.com/acme/demo"), "{repository}");
     }
     for repository in [json!({}), json!("javascript:alert(1)"), json!("../demo"), json!("file:///home/ann")] {
-        assert_eq!(of_manifest(json!({"repository": repository})).repository, None);
+        assert_eq!(of_manifest(json!({"repository": repository})).metadata.repository, None);
     }
 }
 
@@ -96,9 +96,9 @@ fn older_shapes_of_the_other_fields_are_read() {
         "peerDependencies": {"@earlier/pi-coding-agent": ">=0.70"},
         "dist": {"attestations": {"provenance": {}}},
     }));
-    assert_eq!(listing.license.unwrap(), "MIT OR ISC");
-    assert_eq!(listing.maintainers, ["ann", "cy"]);
-    assert_eq!(listing.pi_range.unwrap(), ">=0.70");
+    assert_eq!(listing.metadata.license.unwrap(), "MIT OR ISC");
+    assert_eq!(listing.metadata.maintainers, ["ann", "cy"]);
+    assert_eq!(listing.metadata.pi_range.unwrap(), ">=0.70");
     assert!(listing.latest.deprecated.is_some() && listing.latest.provenance && listing.readme.is_none());
     for taken_back in [json!(false), json!("")] {
         assert_eq!(of_manifest(json!({"deprecated": taken_back})).latest.deprecated, None);
@@ -117,13 +117,13 @@ proptest! {
     ) {
         let listing = of_manifest(Value::from_iter(fields));
         prop_assert_eq!(&listing.latest.version, "1.0.0");
-        prop_assert!(listing.maintainers.iter().all(|user| !user.contains('@')));
-        for address in listing.repository.iter().chain(&listing.homepage) {
+        prop_assert!(listing.metadata.maintainers.iter().all(|user| !user.contains('@')));
+        for address in listing.metadata.repository.iter().chain(&listing.metadata.homepage) {
             prop_assert!(address.starts_with("http://") || address.starts_with("https://"), "{}", address);
         }
-        let optional = [listing.license, listing.pi_range, listing.latest.deprecated, listing.repository_directory];
-        let lines = optional.into_iter().flatten().chain(listing.keywords).chain([listing.description]);
-        prop_assert!(!lines.chain(listing.maintainers).collect::<String>().contains(char::is_control));
+        let optional = [listing.metadata.license, listing.metadata.pi_range, listing.latest.deprecated, listing.metadata.repository_directory];
+        let lines = optional.into_iter().flatten().chain(listing.metadata.keywords).chain([listing.metadata.description]);
+        prop_assert!(!lines.chain(listing.metadata.maintainers).collect::<String>().contains(char::is_control));
         prop_assert!(!listing.readme.unwrap_or_default().contains('\0'));
     }
 

@@ -1,25 +1,25 @@
 //! What the crawler reads and writes: packuments into the catalog, its queue and cursors, and its status.
 
 mod advisories;
+mod discovery;
 mod downloads;
 pub mod entity;
+mod packages;
+mod packument;
 mod pi_releases;
 mod queue;
-mod reading;
-mod readings;
 mod revise;
-mod sightings;
 mod state;
 mod status;
 
 use sea_orm::prelude::*;
 
 pub use advisories::Audited;
+pub use discovery::{DiscoveredName, SearchHit, SearchTerms};
 pub use downloads::MonthlyCount;
-pub use queue::{Urgency, Wish};
-pub use reading::{Answer, Listing, Outcome, Reading, Release};
-pub use sightings::{Member, SearchHit, Sighting};
-pub use state::Turn;
+pub use packument::{Answer, FetchedPackument, Listing, Outcome};
+pub use queue::{FetchRequest, Urgency};
+pub use state::ScheduledRun;
 pub use status::{Coverage, CrawlStatus, Problem, Progress, Service, Stage};
 
 use crate::ROWS_PER_STATEMENT;

@@ -2,9 +2,8 @@
 
 use sea_orm::{Condition, Set, prelude::*, sea_query::OnConflict};
 
-use super::Release;
 use crate::{
-    Write,
+    Release, Write,
     entity::pi_version::{self, Column},
 };
 

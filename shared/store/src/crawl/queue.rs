@@ -1,4 +1,4 @@
-//! The packuments that are owed a read, and which packages are due to join them.
+//! The queue of packuments to fetch, and which packages are due for it.
 
 use std::collections::BTreeMap;
 
@@ -18,7 +18,7 @@ use crate::{
     entity::package::{self, Origin, State},
 };
 
-/// Why a packument is wanted. The first is read first.
+/// Why a packument is wanted. The first is fetched first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Urgency {
     /// The feed says that a package in the catalog has changed.
@@ -33,26 +33,26 @@ pub enum Urgency {
 }
 
 #[derive(Debug, Clone)]
-pub struct Wish {
+pub struct FetchRequest {
     pub name: String,
     pub urgency: Urgency,
     /// The generation of `_rev` that the packument should have reached.
     pub generation: Option<i64>,
 }
 
-impl Wish {
+impl FetchRequest {
     pub fn recheck(name: String) -> Self {
         Self { name, urgency: Urgency::Recheck, generation: None }
     }
 }
 
 impl Store {
-    /// The most urgent reads that are due.
-    pub async fn due_reads(&self, limit: u64) -> anyhow::Result<Vec<queue::Model>> {
+    /// The most urgent fetches that are due.
+    pub async fn due_fetches(&self, limit: u64) -> anyhow::Result<Vec<queue::Model>> {
         Ok(due().order_by_asc(Column::Urgency).order_by_asc(Column::DueAt).limit(limit).all(self.db()).await?)
     }
 
-    pub async fn count_due_reads(&self) -> anyhow::Result<u64> {
+    pub async fn count_due_fetches(&self) -> anyhow::Result<u64> {
         Ok(due().count(self.db()).await?)
     }
 
@@ -64,7 +64,7 @@ impl Store {
         Ok(select.order_by_asc(RequestedAt).limit(limit).select_only().column(Name).into_tuple().all(self.db()).await?)
     }
 
-    /// Packages that were last checked before `cutoff`, oldest first. Names that came to nothing are left alone,
+    /// Packages that were last checked before `cutoff`, oldest first. Names that were never listed are skipped,
     /// unless the operator chose them.
     pub async fn unchecked_since(&self, cutoff: DateTime<Utc>, limit: Option<u64>) -> anyhow::Result<Vec<String>> {
         use package::Column::{CheckedAt, Name};
@@ -87,14 +87,14 @@ fn due() -> Select<queue::Entity> {
 }
 
 impl Write {
-    /// Queues reads. A name that is queued already is disturbed only by greater urgency or by a new generation.
-    pub async fn wish(&self, wishes: impl IntoIterator<Item = Wish>) -> anyhow::Result<()> {
+    /// Queues fetches. A name that is already queued is updated only for greater urgency or a new generation.
+    pub async fn queue_fetches(&self, requests: impl IntoIterator<Item = FetchRequest>) -> anyhow::Result<()> {
         let now = Utc::now();
-        let by_name: BTreeMap<_, _> = wishes.into_iter().map(|wish| (wish.name.clone(), wish)).collect();
-        let rows = by_name.into_values().map(|wish| queue::ActiveModel {
-            name: Set(wish.name),
-            urgency: Set(wish.urgency as i32),
-            generation: Set(wish.generation),
+        let by_name: BTreeMap<_, _> = requests.into_iter().map(|request| (request.name.clone(), request)).collect();
+        let rows = by_name.into_values().map(|request| queue::ActiveModel {
+            name: Set(request.name),
+            urgency: Set(request.urgency as i32),
+            generation: Set(request.generation),
             attempts: Set(0),
             due_at: Set(now),
             ticket: Set(self.revision()),
@@ -107,31 +107,31 @@ impl Write {
         self.insert_all(rows.collect(), Some(on_conflict)).await
     }
 
-    /// Takes reads off the queue, except those that were wished for again after `revision`.
-    pub async fn finish_reads(&self, names: &[&str], revision: i64) -> anyhow::Result<()> {
+    /// Takes fetches off the queue, except those that were requested again after `revision`.
+    pub async fn finish_fetches(&self, names: &[&str], revision: i64) -> anyhow::Result<()> {
         let finished = Column::Name.is_in(names.iter().copied()).and(Column::Ticket.lte(revision));
         queue::Entity::delete_many().filter(finished).exec(self.db()).await?;
         Ok(())
     }
 
-    /// Counts an attempt at a read, and leaves it until `due_at`.
-    pub async fn defer_read(&self, read: &queue::Model, due_at: DateTime<Utc>) -> anyhow::Result<()> {
+    /// Counts an attempt at a fetch, and postpones it until `due_at`.
+    pub async fn defer_fetch(&self, fetch: &queue::Model, due_at: DateTime<Utc>) -> anyhow::Result<()> {
         queue::Entity::update_many()
-            .col_expr(Column::Attempts, Expr::value(read.attempts + 1))
+            .col_expr(Column::Attempts, Expr::value(fetch.attempts + 1))
             .col_expr(Column::DueAt, Expr::value(due_at))
-            .filter(Column::Name.eq(&read.name).and(Column::Ticket.eq(read.ticket)))
+            .filter(Column::Name.eq(&fetch.name).and(Column::Ticket.eq(fetch.ticket)))
             .exec(self.db())
             .await?;
         Ok(())
     }
 
-    /// Makes the reads that would be due before `horizon` due now, and counts them.
-    pub async fn hasten_reads(&self, horizon: DateTime<Utc>) -> anyhow::Result<u64> {
+    /// Makes the fetches that would be due before `horizon` due now, and counts them.
+    pub async fn expedite_fetches(&self, horizon: DateTime<Utc>) -> anyhow::Result<u64> {
         let update = queue::Entity::update_many().col_expr(Column::DueAt, Expr::value(Utc::now()));
         Ok(update.filter(Column::DueAt.lte(horizon)).exec(self.db()).await?.rows_affected)
     }
 
-    /// Makes the next read of every package a full one.
+    /// Makes the next fetch of every package a full one.
     pub async fn forget_etags(&self) -> anyhow::Result<()> {
         let update = package::Entity::update_many().col_expr(package::Column::Etag, Expr::value(None::<String>));
         update.exec(self.db()).await?;

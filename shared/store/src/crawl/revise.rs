@@ -1,24 +1,24 @@
-//! Deciding what a reading changes in a package's row. No I/O.
+//! Deciding what a packument changes in a package's row. No I/O.
 
 use chrono::{DateTime, Utc};
 
-use super::{Answer, Listing, Outcome, Reading};
+use super::{Answer, FetchedPackument, Listing, Outcome};
 use crate::{
-    Json, Word,
+    Word,
     entity::package::{Model, Origin, State},
 };
 
-/// The row as it should be after a reading that was asked for at `asked_at`.
-pub fn revise(before: &Model, reading: &Reading, asked_at: DateTime<Utc>) -> Model {
+/// The row as it should be after a packument that was asked for at `asked_at`.
+pub fn revise(before: &Model, packument: &FetchedPackument, asked_at: DateTime<Utc>) -> Model {
     let checked = Model { checked_at: Some(asked_at), fetch_error: None, ..before.clone() };
-    let read = || Model { etag: reading.etag.clone(), rev: reading.rev.clone(), ..checked.clone() };
+    let read = || Model { etag: packument.etag.clone(), rev: packument.rev.clone(), ..checked.clone() };
     let unpublished = |at: Option<DateTime<Utc>>, security_hold| Model {
         state: Word(State::Unpublished),
         unpublished_at: at.or(before.unpublished_at).or(Some(asked_at)),
         security_hold,
         ..read()
     };
-    match &reading.answer {
+    match &packument.answer {
         Answer::Unchanged => checked,
         Answer::Failed(reason) => Model { fetch_error: Some(reason.clone()), ..checked },
         Answer::Unpublished { at, security_hold, .. } => unpublished(*at, *security_hold),
@@ -42,16 +42,7 @@ fn listed(row: Model, listing: &Listing) -> Model {
         published_at: listing.latest.published_at,
         deprecated: listing.latest.deprecated.clone(),
         provenance: listing.latest.provenance,
-        description: listing.description.clone(),
-        keywords: Json(listing.keywords.clone()),
-        license: listing.license.clone(),
-        repository: listing.repository.clone(),
-        repository_directory: listing.repository_directory.clone(),
-        homepage: listing.homepage.clone(),
-        maintainers: Json(listing.maintainers.clone()),
-        pi_range: listing.pi_range.clone(),
-        use_cases: Json(listing.use_cases.clone()),
-        ..row
+        ..listing.metadata.clone().apply_to(row)
     }
 }
 

@@ -15,16 +15,16 @@ impl Store {
 
     /// Stores a value that depends on no other write. `None` forgets the key.
     pub async fn set_crawl_state(&self, key: &str, value: Option<&impl Serialize>) -> anyhow::Result<()> {
-        let _turn = self.turn.lock().await;
+        let _lock = self.write_lock.lock().await;
         put(self.db(), key, value).await
     }
 
-    /// Takes a schedule's turn if `is_due` says so, given when it was last taken. Of several processes, one gets it.
-    pub async fn take_turn(
+    /// Records a run of this schedule if `is_due`, given the time of the last run. Only one process gets each run.
+    pub async fn claim_scheduled_run(
         &self,
         schedule: &str,
         is_due: impl Fn(Option<DateTime<Utc>>) -> bool,
-    ) -> anyhow::Result<Option<Turn>> {
+    ) -> anyhow::Result<Option<ScheduledRun>> {
         let key = format!("turn:{schedule}");
         if !is_due(self.crawl_state(&key).await?) {
             return Ok(None);
@@ -36,18 +36,18 @@ impl Store {
         }
         write.set_crawl_state(&key, &Utc::now()).await?;
         write.commit().await?;
-        Ok(Some(Turn { previous }))
+        Ok(Some(ScheduledRun { previous }))
     }
 }
 
 /// One firing of a schedule.
 #[derive(Debug, Clone, Copy)]
-pub struct Turn {
+pub struct ScheduledRun {
     pub previous: Option<DateTime<Utc>>,
 }
 
 impl Write {
-    /// Stores a cursor together with the work that it has passed.
+    /// Stores a value in this transaction, so that a cursor commits with the rows that it has moved past.
     pub async fn set_crawl_state(&self, key: &str, value: &impl Serialize) -> anyhow::Result<()> {
         put(self.db(), key, Some(value)).await
     }

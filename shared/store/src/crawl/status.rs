@@ -1,4 +1,4 @@
-//! What the crawler has to say for itself, for the status page and the API.
+//! The crawler's progress and problems, for the status page and the API.
 
 use chrono::{DateTime, TimeDelta, Utc};
 use piprobe_shared::keyword_enum;
@@ -127,7 +127,7 @@ impl Store {
         self.crawl_state(&format!("problem:{service}")).await
     }
 
-    /// Records or clears a service's problem, and says whether that is news.
+    /// Records or clears a service's problem, and returns whether that changed anything.
     pub async fn set_problem(&self, service: Service, message: Option<&str>) -> anyhow::Result<bool> {
         let known = self.problem(service).await?;
         if known.as_ref().map(|known| known.message.as_str()) == message {

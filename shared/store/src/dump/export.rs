@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use sea_orm::{QueryOrder, QuerySelect, prelude::*};
 
-use super::{DumpDownloads, DumpLine, DumpVersion, SCHEMA};
+use super::{DumpDownloads, DumpLine, SCHEMA};
 use crate::{
-    Store, Word,
+    Metadata, Release, Store, Word,
     entity::{
         download,
         package::{self, State},
@@ -35,7 +35,7 @@ impl Store {
         let versions = version::Entity::find().filter(version::Column::PackageId.is_in(ids.clone()));
         for row in versions.order_by_id_asc().all(db).await? {
             let version::Model { package_id, version, published_at, deprecated, provenance, removed } = row;
-            let version = DumpVersion { version, published_at, deprecated, provenance, removed };
+            let version = Release { version, published_at, deprecated, provenance, removed };
             lines.entry(package_id).or_default().versions.push(version);
         }
         let downloads = download::Entity::find().filter(download::Column::PackageId.is_in(ids.clone()));
@@ -63,23 +63,15 @@ impl Store {
 fn line(row: package::Model) -> DumpLine {
     DumpLine {
         schema: SCHEMA,
+        metadata: Metadata::of(&row),
         name: row.name,
         version: row.version.unwrap_or_default(),
-        description: row.description,
-        keywords: row.keywords.0,
-        license: row.license,
-        repository: row.repository,
-        repository_directory: row.repository_directory,
-        homepage: row.homepage,
-        maintainers: row.maintainers.0,
         deprecated: row.deprecated,
         provenance: row.provenance,
-        pi_range: row.pi_range,
         published_at: row.published_at,
         unpublished_at: (*row.state == State::Unpublished).then(|| row.unpublished_at.unwrap_or(row.added_at)),
         monthly_downloads: row.monthly_downloads,
         earlier_downloads: row.earlier_downloads,
-        use_cases: row.use_cases.0,
         advisories: row.advisories.0,
         ..DumpLine::default()
     }

@@ -9,7 +9,7 @@ use sea_orm::{Iterable, QuerySelect, Set, prelude::*, sea_query::OnConflict};
 
 use super::{DumpLine, SCHEMA};
 use crate::{
-    Json, ROWS_PER_STATEMENT, Store, Word, Write,
+    Json, Metadata, ROWS_PER_STATEMENT, Store, Word, Write,
     entity::{
         download,
         package::{self, Origin, State},
@@ -70,11 +70,11 @@ impl Write {
         let named = || package::Entity::find().filter(Column::Name.is_in(batch.keys().map(PackageName::as_str)));
         let known: HashMap<_, _> =
             named().all(self.db()).await?.into_iter().map(|row| (row.name.clone(), row)).collect();
-        let is_news = |line: &DumpLine| {
+        let is_newer = |line: &DumpLine| {
             known.get(&line.name).is_none_or(|row| row.version.is_none() || row.published_at < line.published_at)
         };
         let rows: Vec<_> =
-            batch.iter().filter(|(_, line)| is_news(line)).map(|(name, line)| self.package_row(name, line)).collect();
+            batch.iter().filter(|(_, line)| is_newer(line)).map(|(name, line)| self.package_row(name, line)).collect();
         let count = rows.len();
         let local = |column: &Column| {
             matches!(column, Column::Id | Column::Origin | Column::Hidden | Column::RequestedAt | Column::AddedAt)
@@ -88,7 +88,7 @@ impl Write {
         let lines: BTreeMap<_, _> = batch.values().map(|line| (ids[&line.name], *line)).collect();
         let (mut readmes, mut versions, mut downloads) = (Vec::new(), Vec::new(), Vec::new());
         for (&id, line) in &lines {
-            readmes.extend(line.readme.iter().filter(|_| is_news(line)).map(|markdown| readme::ActiveModel {
+            readmes.extend(line.readme.iter().filter(|_| is_newer(line)).map(|markdown| readme::ActiveModel {
                 package_id: Set(id),
                 markdown: Set(text::printable(markdown)),
                 from_tarball: Set(false),
@@ -119,29 +119,30 @@ impl Write {
         let web_address = |url: &Option<String>| {
             printable(url).filter(|url| url.starts_with("https://") || url.starts_with("http://"))
         };
-        package::ActiveModel {
-            state: Set(Word(if line.unpublished_at.is_some() { State::Unpublished } else { State::Listed })),
-            version: Set(Some(line.version.clone())),
-            description: Set(text::printable(&line.description)),
-            keywords: Set(Json(line.keywords.clone())),
-            license: Set(printable(&line.license)),
-            repository: Set(web_address(&line.repository)),
-            repository_directory: Set(printable(&line.repository_directory)),
-            homepage: Set(web_address(&line.homepage)),
-            maintainers: Set(Json(line.maintainers.clone())),
-            deprecated: Set(printable(&line.deprecated)),
-            provenance: Set(line.provenance),
-            pi_range: Set(printable(&line.pi_range)),
-            published_at: Set(line.published_at),
-            unpublished_at: Set(line.unpublished_at),
-            monthly_downloads: Set(line.monthly_downloads.filter(|count| *count >= 0)),
-            earlier_downloads: Set(line.earlier_downloads.filter(|count| *count >= 0)),
-            use_cases: Set(Json(line.use_cases.clone())),
-            advisories: Set(Json(line.advisories.clone())),
-            checked_at: Set(Some(Utc::now())),
-            revision: Set(self.revision()),
-            ..package::ActiveModel::unchecked(name, Origin::Discovered)
-        }
+        let metadata = Metadata {
+            description: text::printable(&line.metadata.description),
+            license: printable(&line.metadata.license),
+            repository: web_address(&line.metadata.repository),
+            repository_directory: printable(&line.metadata.repository_directory),
+            homepage: web_address(&line.metadata.homepage),
+            pi_range: printable(&line.metadata.pi_range),
+            ..line.metadata.clone()
+        };
+        let row = package::Model {
+            state: Word(if line.unpublished_at.is_some() { State::Unpublished } else { State::Listed }),
+            version: Some(line.version.clone()),
+            deprecated: printable(&line.deprecated),
+            provenance: line.provenance,
+            published_at: line.published_at,
+            unpublished_at: line.unpublished_at,
+            monthly_downloads: line.monthly_downloads.filter(|count| *count >= 0),
+            earlier_downloads: line.earlier_downloads.filter(|count| *count >= 0),
+            advisories: Json(line.advisories.clone()),
+            checked_at: Some(Utc::now()),
+            revision: self.revision(),
+            ..package::Model::unchecked(name, Origin::Discovered)
+        };
+        metadata.apply_to(row).for_insert()
     }
 
     async fn import_reports(&self, lines: &BTreeMap<i64, &DumpLine>) -> anyhow::Result<usize> {

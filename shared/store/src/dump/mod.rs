@@ -5,11 +5,11 @@ mod import;
 
 use chrono::{DateTime, NaiveDate, Utc};
 pub use import::Imported;
-use piprobe_shared::{Report, UseCase};
+use piprobe_shared::Report;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::entity::package::Advisory;
+use crate::{Metadata, Release, entity::package::Advisory};
 
 /// The version of this format.
 pub const SCHEMA: u32 = 1;
@@ -21,37 +21,21 @@ pub struct DumpLine {
     pub name: String,
     /// The latest version.
     pub version: String,
-    pub description: String,
-    pub keywords: Vec<String>,
-    pub license: Option<String>,
-    pub repository: Option<String>,
-    pub repository_directory: Option<String>,
-    pub homepage: Option<String>,
-    pub maintainers: Vec<String>,
+    #[serde(flatten)]
+    pub metadata: Metadata,
     pub deprecated: Option<String>,
     pub provenance: bool,
-    pub pi_range: Option<String>,
     pub published_at: Option<DateTime<Utc>>,
     /// Set for a package that the registry no longer serves.
     pub unpublished_at: Option<DateTime<Utc>>,
     pub monthly_downloads: Option<i64>,
     /// The monthly figure of about a week before.
     pub earlier_downloads: Option<i64>,
-    pub use_cases: Vec<UseCase>,
     pub advisories: Vec<Advisory>,
     pub readme: Option<String>,
-    pub versions: Vec<DumpVersion>,
+    pub versions: Vec<Release>,
     pub downloads: Vec<DumpDownloads>,
     pub reports: Vec<Report>,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct DumpVersion {
-    pub version: String,
-    pub published_at: Option<DateTime<Utc>>,
-    pub deprecated: Option<String>,
-    pub provenance: bool,
-    pub removed: bool,
 }
 
 /// Downloads over the 30 days before one day.

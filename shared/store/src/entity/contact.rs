@@ -1,6 +1,6 @@
 //! A request to confirm that nobody has answered.
 //!
-//! It outlives its subscription, to limit how often one place is asked.
+//! It outlives its subscription, to limit how many requests one mailbox or host gets.
 
 use sea_orm::entity::prelude::*;
 

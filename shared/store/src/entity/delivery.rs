@@ -15,7 +15,7 @@ pub struct Model {
     pub change_id: Option<i64>,
     pub state: Word<State>,
     pub attempts: i32,
-    /// How the last attempt ended, in our own words.
+    /// The last attempt's result. It never quotes the recipient's reply.
     pub outcome: Option<String>,
     pub created_at: DateTimeUtc,
     pub attempted_at: Option<DateTimeUtc>,

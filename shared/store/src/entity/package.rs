@@ -1,8 +1,7 @@
 //! A package, as its latest version describes it.
 
 use piprobe_shared::{PackageName, UseCase, keyword_enum};
-use sea_orm::entity::prelude::*;
-use sea_orm::{NotSet, Set};
+use sea_orm::{NotSet, entity::prelude::*};
 use serde::{Deserialize, Serialize};
 
 use crate::{Json, Word};
@@ -104,41 +103,49 @@ pub struct Advisory {
     pub vulnerable_versions: String,
 }
 
-impl ActiveModel {
-    /// A new row that knows only its name, with every column but `id` set.
+/// The id of a row that is not in the database yet.
+pub const UNSAVED: i64 = 0;
+
+impl Model {
+    /// A new row that knows only its name.
     pub fn unchecked(name: &PackageName, origin: Origin) -> Self {
         Self {
-            id: NotSet,
-            name: Set(name.to_string()),
-            state: Set(Word(State::Unchecked)),
-            origin: Set(Word(origin)),
-            hidden: Set(false),
-            version: Set(None),
-            description: Set(String::new()),
-            keywords: Set(Json::default()),
-            license: Set(None),
-            repository: Set(None),
-            repository_directory: Set(None),
-            homepage: Set(None),
-            maintainers: Set(Json::default()),
-            deprecated: Set(None),
-            provenance: Set(false),
-            pi_range: Set(None),
-            published_at: Set(None),
-            unpublished_at: Set(None),
-            security_hold: Set(false),
-            monthly_downloads: Set(None),
-            earlier_downloads: Set(None),
-            downloads_at: Set(None),
-            use_cases: Set(Json::default()),
-            advisories: Set(Json::default()),
-            etag: Set(None),
-            rev: Set(None),
-            checked_at: Set(None),
-            fetch_error: Set(None),
-            requested_at: Set(None),
-            added_at: Set(chrono::Utc::now()),
-            revision: Set(0),
+            id: UNSAVED,
+            name: name.to_string(),
+            state: Word(State::Unchecked),
+            origin: Word(origin),
+            hidden: false,
+            version: None,
+            description: String::new(),
+            keywords: Json::default(),
+            license: None,
+            repository: None,
+            repository_directory: None,
+            homepage: None,
+            maintainers: Json::default(),
+            deprecated: None,
+            provenance: false,
+            pi_range: None,
+            published_at: None,
+            unpublished_at: None,
+            security_hold: false,
+            monthly_downloads: None,
+            earlier_downloads: None,
+            downloads_at: None,
+            use_cases: Json::default(),
+            advisories: Json::default(),
+            etag: None,
+            rev: None,
+            checked_at: None,
+            fetch_error: None,
+            requested_at: None,
+            added_at: chrono::Utc::now(),
+            revision: 0,
         }
+    }
+
+    /// Sets every column but `id`.
+    pub fn for_insert(self) -> ActiveModel {
+        ActiveModel { id: NotSet, ..ActiveModel::from(self).reset_all() }
     }
 }

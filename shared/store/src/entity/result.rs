@@ -1,4 +1,4 @@
-//! What workers have handed back and the catalog has not read yet. Nothing in it is trusted.
+//! Messages from workers that the dispatcher has not processed yet. Nothing in it is trusted.
 
 use sea_orm::entity::prelude::*;
 

@@ -1,18 +1,20 @@
-//! The probes that are owed. These tables are the truth, and the apalis queue mirrors the top of them.
+//! The probes that are owed. A probe is owed from when it is planned until its report is stored.
+//!
+//! The dispatcher gives the most urgent of them to apalis as jobs.
 
-mod again;
 mod confirm;
 mod matrix;
 mod picks;
 mod plan;
 mod record;
+mod reprobe;
 
 use sea_orm::{
     prelude::*,
     sea_query::{ExprTrait, OnConflict},
 };
 
-pub(crate) use picks::Assumed;
+pub(crate) use picks::ListingOverride;
 pub use record::Judged;
 
 use crate::{Write, entity::probe};

@@ -10,8 +10,9 @@ use sea_orm::{JoinType, QuerySelect, prelude::*, sea_query::ExprTrait};
 use crate::{
     Digest, Json, Word, Write,
     entity::{
+        logged_report,
         package::{self, State},
-        report, standing,
+        report,
     },
 };
 
@@ -24,20 +25,24 @@ pub(crate) struct Pick {
     candidate: Candidate,
 }
 
-/// What to take one package's listing to be, whatever its row says.
+/// Overrides one package's row, to rank the catalog as it was before a withdrawal or will be after it.
 #[derive(Clone, Copy)]
-pub(crate) struct Assumed {
+pub(crate) struct ListingOverride {
     pub package_id: i64,
     pub listed: bool,
     pub deprecated: bool,
 }
 
 impl Write {
-    /// The picks as they stand, for those of these use cases that have one.
-    pub(crate) async fn picks(&self, use_cases: &[UseCase], assumed: Option<Assumed>) -> anyhow::Result<Vec<Pick>> {
+    /// The current picks, for those of these use cases that have one.
+    pub(crate) async fn picks(
+        &self,
+        use_cases: &[UseCase],
+        overridden: Option<ListingOverride>,
+    ) -> anyhow::Result<Vec<Pick>> {
         let mut picks = Vec::new();
         for use_case in use_cases {
-            picks.extend(self.pick(*use_case, assumed).await?);
+            picks.extend(self.pick(*use_case, overridden).await?);
         }
         Ok(picks)
     }
@@ -47,10 +52,10 @@ impl Write {
         &self,
         before: Vec<Pick>,
         cause: Cause,
-        assumed: Option<Assumed>,
+        overridden: Option<ListingOverride>,
     ) -> anyhow::Result<()> {
         for old in before {
-            let Some(new) = self.pick(old.use_case, assumed).await?.filter(|new| new.package_id != old.package_id)
+            let Some(new) = self.pick(old.use_case, overridden).await?.filter(|new| new.package_id != old.package_id)
             else {
                 continue;
             };
@@ -81,19 +86,21 @@ impl Write {
         Ok(())
     }
 
-    async fn pick(&self, use_case: UseCase, assumed: Option<Assumed>) -> anyhow::Result<Option<Pick>> {
+    async fn pick(&self, use_case: UseCase, overridden: Option<ListingOverride>) -> anyhow::Result<Option<Pick>> {
         use package::Column::{Deprecated, Hidden, Id, MonthlyDownloads, Name};
         use report::Column::{PiVersion, Verdict, Version};
-        let to_package = standing::Entity::belongs_to(package::Entity).from(standing::Column::PackageId).to(Id);
-        let to_report =
-            standing::Entity::belongs_to(report::Entity).from(standing::Column::ReportId).to(report::Column::Id);
+        let to_package =
+            logged_report::Entity::belongs_to(package::Entity).from(logged_report::Column::PackageId).to(Id);
+        let to_report = logged_report::Entity::belongs_to(report::Entity)
+            .from(logged_report::Column::ReportId)
+            .to(report::Column::Id);
         let is_listed = package::Column::State.eq(Word(State::Listed));
-        let is_listed = match assumed {
-            Some(Assumed { package_id, listed: true, .. }) => is_listed.or(Id.eq(package_id)),
-            Some(Assumed { package_id, listed: false, .. }) => is_listed.and(Id.ne(package_id)),
+        let is_listed = match overridden {
+            Some(ListingOverride { package_id, listed: true, .. }) => is_listed.or(Id.eq(package_id)),
+            Some(ListingOverride { package_id, listed: false, .. }) => is_listed.and(Id.ne(package_id)),
             None => is_listed,
         };
-        let query = standing::Entity::find()
+        let query = logged_report::Entity::find()
             .join(JoinType::InnerJoin, to_package.into())
             .join(JoinType::InnerJoin, to_report.into())
             .select_only()
@@ -105,18 +112,19 @@ impl Write {
         type Row =
             (i64, String, Option<i64>, Option<String>, String, String, Word<piprobe_shared::Verdict>, Json<Digest>);
         let rows: Vec<Row> = query.into_tuple().all(self.db()).await?;
-        let contenders = rows.into_iter().filter_map(
+        let candidates = rows.into_iter().filter_map(
             |(package_id, name, downloads, deprecated, version, pi_version, verdict, digest)| {
                 let monthly_downloads = downloads.and_then(|count| count.try_into().ok());
                 let candidate = digest.candidate(name, *verdict, use_case)?;
-                let deprecated =
-                    assumed.filter(|it| it.package_id == package_id).map_or(deprecated.is_some(), |it| it.deprecated);
+                let deprecated = overridden
+                    .filter(|it| it.package_id == package_id)
+                    .map_or(deprecated.is_some(), |it| it.deprecated);
                 let candidate = Candidate { monthly_downloads, deprecated, ..candidate };
                 Some(Pick { use_case, package_id, version, pi_version, candidate })
             },
         );
-        let contenders: Vec<_> = contenders.collect();
-        let ranking = Ranking::new(contenders.iter().map(|pick| pick.candidate.clone()).collect());
-        Ok(ranking.best().and_then(|best| contenders.into_iter().find(|pick| pick.candidate.name == best.name)))
+        let candidates: Vec<_> = candidates.collect();
+        let ranking = Ranking::new(candidates.iter().map(|pick| pick.candidate.clone()).collect());
+        Ok(ranking.best().and_then(|best| candidates.into_iter().find(|pick| pick.candidate.name == best.name)))
     }
 }

@@ -1,4 +1,4 @@
-//! Working out which probes are owed, from the packages that changed since the last look.
+//! Working out which probes are owed, from the packages that changed since the last plan.
 
 use std::collections::HashMap;
 
@@ -12,10 +12,11 @@ use sea_orm::{
 use crate::{
     ROWS_PER_STATEMENT, Store, Word, Write,
     entity::{
+        logged_report,
         package::{self, State},
         pi_version,
         probe::{self, Reason},
-        report, standing,
+        report,
     },
     write::read_counter,
 };
@@ -57,7 +58,7 @@ struct Planner {
     /// A release from before this is backfill.
     new_since: DateTime<Utc>,
     owed: Vec<probe::ActiveModel>,
-    standings: Vec<standing::ActiveModel>,
+    logged_reports: Vec<logged_report::ActiveModel>,
 }
 
 impl Store {
@@ -72,7 +73,7 @@ impl Store {
         }
         let created = DateTime::from_timestamp(self.counter("created_at").await?, 0).unwrap_or_default();
         let new_since = Ord::max(created, Utc::now() - RELEASE_IS_NEW);
-        let mut planner = Planner { matrix, new_since, owed: Vec::new(), standings: Vec::new() };
+        let mut planner = Planner { matrix, new_since, owed: Vec::new(), logged_reports: Vec::new() };
         loop {
             let write = self.write().await?;
             if read_counter(write.db(), PLANNED).await? != planned
@@ -119,8 +120,10 @@ impl Planner {
         {
             probed.entry(report.package_id).or_default().push(report);
         }
-        let standings = standing::Entity::find().filter(standing::Column::PackageId.is_in(ids())).all(db).await?;
-        let standings: HashMap<_, _> = standings.into_iter().map(|row| (row.package_id, row.report_id)).collect();
+        let logged_reports =
+            logged_report::Entity::find().filter(logged_report::Column::PackageId.is_in(ids())).all(db).await?;
+        let logged_reports: HashMap<_, _> =
+            logged_reports.into_iter().map(|row| (row.package_id, row.report_id)).collect();
         let owed = probe::Entity::find().filter(probe::Column::PackageId.is_in(ids())).all(db).await?;
 
         let superseded: Vec<_> = owed
@@ -138,13 +141,14 @@ impl Planner {
             self.plan_package(
                 package,
                 &probed.remove(&package.id).unwrap_or_default(),
-                standings.get(&package.id).copied(),
+                logged_reports.get(&package.id).copied(),
             );
         }
         write.owe(self.owed.drain(..)).await?;
-        let replace =
-            OnConflict::column(standing::Column::PackageId).update_column(standing::Column::ReportId).to_owned();
-        write.insert_all(std::mem::take(&mut self.standings), Some(replace)).await
+        let replace = OnConflict::column(logged_report::Column::PackageId)
+            .update_column(logged_report::Column::ReportId)
+            .to_owned();
+        write.insert_all(std::mem::take(&mut self.logged_reports), Some(replace)).await
     }
 
     fn is_superseded(&self, package: &Package, probe: &probe::Model, reports: &[Probed]) -> bool {
@@ -155,11 +159,11 @@ impl Planner {
     }
 
     /// The headline comes first. The other Pi versions are owed once it has its report.
-    fn plan_package(&mut self, package: &Package, reports: &[Probed], standing: Option<i64>) {
+    fn plan_package(&mut self, package: &Package, reports: &[Probed], logged: Option<i64>) {
         let Some(latest) = package.probeable_version() else { return };
         let report_on = |pi: &str| reports.iter().find(|report| report.version == latest && report.pi_version == pi);
-        let standing = reports.iter().find(|report| Some(report.id) == standing);
-        let released = standing.is_some_and(|standing| standing.version != latest);
+        let logged = reports.iter().find(|report| Some(report.id) == logged);
+        let released = logged.is_some_and(|logged| logged.version != latest);
         let reason = |otherwise: Reason| match package {
             Package { requested_at: Some(at), .. } if Utc::now() - *at < REQUEST_LASTS => Reason::Requested,
             _ if released => Reason::NewRelease,
@@ -171,7 +175,7 @@ impl Planner {
         let (headline, others) = (&self.matrix[0], &self.matrix[1..]);
         // A version that was probed before it became the latest is probed again, so that the change is announced.
         let Some(current) = report_on(headline).filter(|_| !released) else {
-            let reason = reason(if standing.is_some() { Reason::PiRelease } else { first_time });
+            let reason = reason(if logged.is_some() { Reason::PiRelease } else { first_time });
             return self.owed.push(probe::ActiveModel::owed(
                 package.id,
                 latest,
@@ -180,8 +184,8 @@ impl Planner {
                 HEADLINE_WEIGHT + downloads,
             ));
         };
-        if standing.is_none_or(|standing| standing.id != current.id) {
-            self.standings.push(standing::ActiveModel {
+        if logged.is_none_or(|logged| logged.id != current.id) {
+            self.logged_reports.push(logged_report::ActiveModel {
                 package_id: Set(package.id),
                 report_id: Set(current.id),
                 previous_version: Set(None),

@@ -15,9 +15,9 @@ use super::confirm::{Belief, weigh};
 use crate::{
     Json, Word, Write,
     entity::{
-        package, pi_version,
+        logged_report, package, pi_version,
         probe::{self, Reason, State},
-        readme, report, standing,
+        readme, report,
     },
     reports::load_report,
 };
@@ -47,16 +47,16 @@ impl Write {
         let package = package::Entity::find_by_id(probe.package_id).one(self.db()).await?;
         let package = package.context("the package is missing")?;
         let matrix = pi_version::matrix(self.db()).await?;
-        let standing = standing::Entity::find_by_id(package.id).one(self.db()).await?;
+        let logged = logged_report::Entity::find_by_id(package.id).one(self.db()).await?;
         let is_latest = package.version.as_ref() == Some(&probe.version);
         let is_headline = is_latest && matrix.first() == Some(&probe.pi_version);
-        let before = match &standing {
-            Some(standing) if is_latest => Some(load_report(self.db(), standing.report_id).await?),
+        let before = match &logged {
+            Some(logged) if is_latest => Some(load_report(self.db(), logged.report_id).await?),
             _ => None,
         };
-        let mut news = match (&standing, &before) {
+        let mut news = match (&logged, &before) {
             _ if is_headline => headline_news(before.as_ref(), &report, *probe.reason),
-            (Some(standing), Some(headline)) => self.other_pi_news(standing, headline, &report).await?,
+            (Some(logged), Some(headline)) => self.other_pi_news(logged, headline, &report).await?,
             _ => News::default(),
         };
 
@@ -76,9 +76,9 @@ impl Write {
         if is_headline {
             let previous_version = match &before {
                 Some(before) if cause == Cause::PackageRelease => Some(before.package.version.clone()),
-                _ => standing.and_then(|standing| standing.previous_version),
+                _ => logged.and_then(|logged| logged.previous_version),
             };
-            self.stand(standing::Model { package_id: package.id, report_id, previous_version }, readme).await?;
+            self.stand(logged_report::Model { package_id: package.id, report_id, previous_version }, readme).await?;
         }
         if is_headline && cause == Cause::Dependency {
             let again =
@@ -103,9 +103,9 @@ impl Write {
         let before = load_report(self.db(), row.id).await?;
         report.probe.flaky |= before.probe.flaky;
         self.put_report(row.package_id, &report, Some(observations)).await?;
-        let standing = standing::Entity::find_by_id(row.package_id).one(self.db()).await?;
+        let logged = logged_report::Entity::find_by_id(row.package_id).one(self.db()).await?;
         match Change::between(Some(&before), &report, Cause::Rules) {
-            Some(change) if standing.is_some_and(|standing| standing.report_id == row.id) => {
+            Some(change) if logged.is_some_and(|logged| logged.report_id == row.id) => {
                 self.log_change(row.package_id, change, use_cases(Some(&before), &report), false).await
             }
             _ => Ok(()),
@@ -115,12 +115,12 @@ impl Write {
     /// A release that works on the headline is still news when it stops working on another Pi.
     async fn other_pi_news(
         &self,
-        standing: &standing::Model,
+        logged: &logged_report::Model,
         headline: &Report,
         after: &Report,
     ) -> anyhow::Result<News> {
-        let find = |version| report::find(standing.package_id, version, &after.pi_version).one(self.db());
-        let Some(previous) = &standing.previous_version else { return Ok(News::default()) };
+        let find = |version| report::find(logged.package_id, version, &after.pi_version).one(self.db());
+        let Some(previous) = &logged.previous_version else { return Ok(News::default()) };
         if after.verdict.passes() || !headline.verdict.passes() || find(&after.package.version).await?.is_some() {
             return Ok(News::default());
         }
@@ -147,12 +147,12 @@ impl Write {
     }
 
     /// Makes a report the one that the next is compared with. Its README fills in for the registry's.
-    async fn stand(&self, standing: standing::Model, readme: Option<String>) -> anyhow::Result<()> {
-        let package_id = Set(standing.package_id);
-        let replace = OnConflict::column(standing::Column::PackageId)
-            .update_columns([standing::Column::ReportId, standing::Column::PreviousVersion])
+    async fn stand(&self, logged: logged_report::Model, readme: Option<String>) -> anyhow::Result<()> {
+        let package_id = Set(logged.package_id);
+        let replace = OnConflict::column(logged_report::Column::PackageId)
+            .update_columns([logged_report::Column::ReportId, logged_report::Column::PreviousVersion])
             .to_owned();
-        self.insert_all(vec![standing::ActiveModel::from(standing)], Some(replace)).await?;
+        self.insert_all(vec![logged_report::ActiveModel::from(logged)], Some(replace)).await?;
         let Some(markdown) = readme else { return Ok(()) };
         let row =
             readme::ActiveModel { package_id, markdown: Set(text::printable(&markdown)), from_tarball: Set(true) };

@@ -1,4 +1,4 @@
-//! Creating a subscription, without letting the form be used to pester anyone.
+//! Creating a subscription, with limits that keep the form from being used to send spam.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use chrono::{TimeDelta, Utc};
@@ -24,7 +24,7 @@ pub struct NewSubscription {
     pub channel: Channel,
     /// Checked by the caller.
     pub address: String,
-    /// The mailbox or host that would be disturbed, in one spelling. None is not limited.
+    /// The normalised mailbox or host that the rate limit counts. `None` is not limited.
     pub recipient: Option<String>,
     pub following: Following,
     pub regressions_only: bool,
@@ -34,14 +34,14 @@ pub struct NewSubscription {
 pub enum Created {
     /// Both are shown once. Only the token's hash is stored.
     Webhook { token: String, secret: String },
-    /// The answer for any address, even one that is not written to, so that it tells nothing about its owner.
+    /// Returned even when the rate limit stops the e-mail, so that the form reveals nothing about an address.
     Email,
     /// This host has left too many requests unanswered.
     HostBusy,
 }
 
 impl Store {
-    /// Stores an unconfirmed subscription and owes it the request to confirm.
+    /// Stores an unconfirmed subscription and queues its confirmation request.
     pub async fn subscribe(&self, new: NewSubscription) -> anyhow::Result<Created> {
         let (now, is_email) = (Utc::now(), new.channel == Channel::Email);
         let recipient = new.recipient.as_deref().map(hash);

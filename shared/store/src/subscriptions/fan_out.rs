@@ -16,18 +16,18 @@ use crate::{
 
 /// A counter: the last change that has its deliveries.
 const FANNED_OUT: &str = "fanned_out_change";
-const CHANGES_PER_LOOK: u64 = 20;
+const CHANGES_PER_CALL: u64 = 20;
 
 impl Store {
     /// `next_digest` is when a daily subscriber next gets mail.
     pub async fn fan_out(&self, next_digest: DateTime<Utc>) -> anyhow::Result<()> {
         let mut done = self.counter(FANNED_OUT).await?;
-        for change in self.changes(&ChangeFilter::default(), ChangePage::After(done), CHANGES_PER_LOOK).await? {
+        for change in self.changes(&ChangeFilter::default(), ChangePage::After(done), CHANGES_PER_CALL).await? {
             let write = self.write().await?;
             if read_counter(write.db(), FANNED_OUT).await? != done {
                 break;
             }
-            write.owe_deliveries(&change, next_digest).await?;
+            write.queue_deliveries(&change, next_digest).await?;
             write.set_counter(FANNED_OUT, change.id).await?;
             write.commit().await?;
             done = change.id;
@@ -37,7 +37,7 @@ impl Store {
 }
 
 impl Write {
-    async fn owe_deliveries(&self, change: &change::Model, next_digest: DateTime<Utc>) -> anyhow::Result<()> {
+    async fn queue_deliveries(&self, change: &change::Model, next_digest: DateTime<Utc>) -> anyhow::Result<()> {
         let concerned = [Following::Everything, Following::Packages(vec![change.change.package.clone()])];
         let concerned = concerned.into_iter().chain(change.use_cases.iter().copied().map(Following::UseCase));
         let topics: Vec<_> = concerned.flat_map(|following| following.topics()).collect();
@@ -56,12 +56,12 @@ impl Write {
         )
         .await?;
         let idle = subscription::Entity::update_many().filter(reached).filter(Column::DueAt.is_null());
-        idle.col_expr(Column::DueAt, next_turn(next_digest)).exec(self.db()).await?;
+        idle.col_expr(Column::DueAt, next_due_at(next_digest)).exec(self.db()).await?;
         Ok(())
     }
 }
 
 /// When a subscription with changes waiting is due.
-pub(super) fn next_turn(next_digest: DateTime<Utc>) -> Expr {
+pub(super) fn next_due_at(next_digest: DateTime<Utc>) -> Expr {
     Expr::case(Column::Daily.eq(true), next_digest).finally(Utc::now()).into()
 }

@@ -27,7 +27,7 @@ impl Access {
         self.purpose != Purpose::Confirm
     }
 
-    /// Only a link that was sent to the subscriber shows that they want it.
+    /// Only a link that was sent to the address can confirm it.
     pub fn may_confirm(&self) -> bool {
         self.purpose != Purpose::Manage && *self.subscription.state == State::Unconfirmed
     }
@@ -91,7 +91,7 @@ impl Store {
         Ok(())
     }
 
-    /// Owes a test message. False when the subscription is not active or has had too many.
+    /// Queues a test message. False when the subscription is not active or has had too many.
     pub async fn send_test(&self, access: &Access) -> anyhow::Result<bool> {
         let write = self.write().await?;
         let recent = delivery::Entity::find()

@@ -1,19 +1,19 @@
 //! Subscriptions to the change log, and the outbox of messages owed to them.
 
+mod attempts;
 mod create;
 mod fan_out;
 mod manage;
 mod outbox;
-mod settle;
 
+pub use attempts::{Attempt, DeliveryResult};
 use chrono::Utc;
 pub use create::{Created, NewSubscription};
 pub use manage::Access;
-pub use outbox::Parcel;
+pub use outbox::Notification;
 use piprobe_shared::UseCase;
 use sea_orm::{NotSet, Set};
 use serde::{Deserialize, Serialize};
-pub use settle::{Attempt, Ending};
 use sha2::{Digest, Sha256};
 
 use crate::{

@@ -20,7 +20,7 @@ use crate::{
 const MAX_PER_MAIL: usize = 2000;
 
 /// One message to send.
-pub struct Parcel {
+pub struct Notification {
     pub subscription: subscription::Model,
     pub kind: Kind,
     /// Never empty. Only an e-mail of changes has more than one.
@@ -30,8 +30,8 @@ pub struct Parcel {
     pub token: Option<String>,
 }
 
-impl Parcel {
-    /// The same on every attempt, and tells nothing about other subscribers.
+impl Notification {
+    /// The same on every attempt. It is a hash, so that it does not reveal how many deliveries there are.
     pub fn message_id(&self) -> String {
         let (first, last) = (&self.deliveries[0], &self.deliveries[self.deliveries.len() - 1]);
         format!("msg_{}", &hash(&format!("{} {} {}", first.id, last.id, first.created_at.timestamp_micros()))[..32])
@@ -40,12 +40,12 @@ impl Parcel {
 
 impl Store {
     /// The next message of up to `limit` subscriptions that are due and not `busy`, longest overdue first.
-    pub async fn due_parcels(
+    pub async fn due_notifications(
         &self,
         channels: &[Channel],
         busy: &HashSet<i64>,
         limit: usize,
-    ) -> anyhow::Result<Vec<Parcel>> {
+    ) -> anyhow::Result<Vec<Notification>> {
         use subscription::Column;
         let limit = Ord::min(limit, ROWS_PER_STATEMENT);
         let due = subscription::Entity::find()
@@ -61,7 +61,7 @@ impl Store {
             return Ok(Vec::new());
         }
         let mut pending = self.pending_deliveries(&ids, channels.contains(&Channel::Email)).await?;
-        let (mut parcels, mut tokens) = (Vec::new(), Vec::new());
+        let (mut notifications, mut tokens) = (Vec::new(), Vec::new());
         for subscription in subscription::Entity::find().filter(Column::Id.is_in(ids.clone())).all(self.db()).await? {
             let Some(deliveries) = pending.remove(&subscription.id).map(next_message) else { continue };
             let kind = *deliveries[0].kind;
@@ -72,23 +72,24 @@ impl Store {
             };
             let (token, row) = purpose.map(|purpose| new_token(subscription.id, purpose)).unzip();
             tokens.extend(row);
-            parcels.push(Parcel { subscription, kind, deliveries, changes: Vec::new(), token });
+            notifications.push(Notification { subscription, kind, deliveries, changes: Vec::new(), token });
         }
-        let changes = self.changes_of(parcels.iter().flat_map(|parcel| &parcel.deliveries)).await?;
-        for parcel in &mut parcels {
-            parcel.changes = parcel.deliveries.iter().filter_map(|row| changes.get(&row.change_id?).cloned()).collect();
+        let changes = self.changes_of(notifications.iter().flat_map(|notification| &notification.deliveries)).await?;
+        for notification in &mut notifications {
+            notification.changes =
+                notification.deliveries.iter().filter_map(|row| changes.get(&row.change_id?).cloned()).collect();
         }
-        if !tokens.is_empty() || parcels.len() < ids.len() {
+        if !tokens.is_empty() || notifications.len() < ids.len() {
             let write = self.write().await?;
-            let living =
+            let existing =
                 subscription::Entity::find().select_only().column(Column::Id).filter(Column::Id.is_in(ids.clone()));
-            let living: Vec<i64> = living.into_tuple().all(write.db()).await?;
-            tokens.retain(|row| living.contains(row.subscription_id.as_ref()));
+            let existing: Vec<i64> = existing.into_tuple().all(write.db()).await?;
+            tokens.retain(|row| existing.contains(row.subscription_id.as_ref()));
             write.insert_all(tokens, None).await?;
-            write.rest_if_idle(&ids).await?;
+            write.clear_due_if_idle(&ids).await?;
             write.commit().await?;
         }
-        Ok(parcels)
+        Ok(notifications)
     }
 
     /// By subscription, oldest first. Unless `all`, only the oldest of each kind.
@@ -126,7 +127,7 @@ impl Store {
     }
 }
 
-/// Someone is waiting for a confirmation or a test, so it goes first, and by itself.
+/// A confirmation or a test is sent first and alone, because a person is waiting for it.
 fn next_message(mut pending: Vec<delivery::Model>) -> Vec<delivery::Model> {
     match pending.iter().position(|row| *row.kind != Kind::Change) {
         Some(at) => vec![pending.swap_remove(at)],

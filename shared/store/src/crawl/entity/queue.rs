@@ -1,4 +1,4 @@
-//! A packument that is still to be read.
+//! A packument that is still to be fetched.
 
 use sea_orm::entity::prelude::*;
 
@@ -7,13 +7,13 @@ use sea_orm::entity::prelude::*;
 pub struct Model {
     #[sea_orm(primary_key, auto_increment = false)]
     pub name: String,
-    /// The lowest is read first.
+    /// The lowest is fetched first.
     pub urgency: i32,
     /// What the replication service says that the packument's `_rev` has reached.
     pub generation: Option<i64>,
     pub attempts: i32,
     pub due_at: DateTimeUtc,
-    /// The write that queued it last, so that finishing one read cannot cancel a later wish.
+    /// The write that queued it last, so that finishing one fetch cannot cancel a later request.
     pub ticket: i64,
 }
 

@@ -7,7 +7,7 @@ use futures::TryStreamExt;
 use sea_orm::{IntoActiveModel, QuerySelect, Set, prelude::*, sea_query::OnConflict};
 
 use super::{
-    MonthlyCount, Urgency, Wish,
+    FetchRequest, MonthlyCount, Urgency,
     entity::{name, search},
     find_all,
 };
@@ -18,12 +18,12 @@ use crate::{
 
 /// A row from the replication service.
 #[derive(Debug, Clone)]
-pub struct Sighting {
+pub struct DiscoveredName {
     pub name: String,
     pub rev: Option<String>,
     /// What the packument's `_rev` should have reached; `None` when it was deleted.
     pub generation: Option<i64>,
-    /// How soon to read it if it is not in the catalog. `None` for never.
+    /// How soon to fetch it if it is not in the catalog. `None` for never.
     pub if_unknown: Option<Urgency>,
 }
 
@@ -35,9 +35,9 @@ pub struct SearchHit {
     pub monthly_downloads: Option<i64>,
 }
 
-/// What a listed package offers for splitting a search.
+/// A listed package's keywords and maintainers, from which narrower searches are made.
 #[derive(Debug, Clone)]
-pub struct Member {
+pub struct SearchTerms {
     pub keywords: Vec<String>,
     pub maintainers: Vec<String>,
 }
@@ -54,56 +54,57 @@ impl Store {
     }
 
     /// Visits every package that search could show: listed, and not deprecated.
-    pub async fn visit_members(&self, mut visit: impl FnMut(Member)) -> anyhow::Result<()> {
+    pub async fn for_each_search_terms(&self, mut visit: impl FnMut(SearchTerms)) -> anyhow::Result<()> {
         use package::Column::{Deprecated, Keywords, Maintainers};
         let select = package::Entity::find().filter(package::Column::State.eq(Word(State::Listed)));
         let select = select.filter(Deprecated.is_null()).select_only().columns([Keywords, Maintainers]);
         let mut rows = select.into_tuple().stream(self.db()).await?;
         while let Some((Json(keywords), Json(maintainers))) = rows.try_next().await? {
-            visit(Member { keywords, maintainers });
+            visit(SearchTerms { keywords, maintainers });
         }
         Ok(())
     }
 }
 
 impl Write {
-    /// Queues a read of each name whose revision is new to us.
-    pub async fn store_sightings(&self, sightings: Vec<Sighting>) -> anyhow::Result<()> {
-        let sightings: BTreeMap<_, _> = sightings.into_iter().map(|seen| (seen.name.clone(), seen)).collect();
-        let names: Vec<_> = sightings.keys().map(String::as_str).collect();
-        let members = find_all(self.db(), package::Entity::find(), package::Column::Name, &names).await?;
-        let members: HashMap<_, _> = members.into_iter().map(|row| (row.name, row.rev)).collect();
-        let wanted = |name: &&str| members.contains_key(*name) || sightings[*name].if_unknown.is_some();
+    /// Queues a fetch of each name whose revision is new to us.
+    pub async fn store_discovered_names(&self, discovered: Vec<DiscoveredName>) -> anyhow::Result<()> {
+        let discovered: BTreeMap<_, _> = discovered.into_iter().map(|seen| (seen.name.clone(), seen)).collect();
+        let names: Vec<_> = discovered.keys().map(String::as_str).collect();
+        let tracked = find_all(self.db(), package::Entity::find(), package::Column::Name, &names).await?;
+        let tracked: HashMap<_, _> = tracked.into_iter().map(|row| (row.name, row.rev)).collect();
+        let wanted = |name: &&str| tracked.contains_key(*name) || discovered[*name].if_unknown.is_some();
         let names: Vec<_> = names.into_iter().filter(wanted).collect();
         let earlier = find_all(self.db(), name::Entity::find(), name::Column::Name, &names).await?;
         let earlier: HashMap<_, _> = earlier.into_iter().filter_map(|row| Some((row.name, row.rev?))).collect();
 
-        let (mut wishes, mut rows) = (Vec::new(), Vec::new());
-        for (name, seen) in sightings {
-            let member = members.get(&name);
-            // A service that gives no revisions still gets each of its names read once.
+        let (mut requests, mut rows) = (Vec::new(), Vec::new());
+        for (name, seen) in discovered {
+            let tracked_rev = tracked.get(&name);
+            // A service that gives no revisions still gets each of its names fetched once.
             let rev = seen.rev.unwrap_or_default();
-            let known = [member.and_then(Option::as_ref), earlier.get(&name)].contains(&Some(&rev));
-            if let Some(urgency) = member.map(|_| Urgency::Changed).or(seen.if_unknown).filter(|_| !known) {
-                wishes.push(Wish { name: name.clone(), urgency, generation: seen.generation });
+            let known = [tracked_rev.and_then(Option::as_ref), earlier.get(&name)].contains(&Some(&rev));
+            if let Some(urgency) = tracked_rev.map(|_| Urgency::Changed).or(seen.if_unknown).filter(|_| !known) {
+                requests.push(FetchRequest { name: name.clone(), urgency, generation: seen.generation });
                 rows.push(name::ActiveModel { name: Set(name), rev: Set(Some(rev)), ..Default::default() });
             }
         }
         self.insert_all(rows, Some(OnConflict::column(name::Column::Name).update_column(name::Column::Rev).to_owned()))
             .await?;
-        self.wish(wishes).await
+        self.queue_fetches(requests).await
     }
 
-    /// Takes the download counts of these distinct names, and queues a read of those that are news.
+    /// Takes the download counts of these distinct names, and queues a fetch of each new name or version.
     pub async fn store_search_hits(&self, hits: &[SearchHit]) -> anyhow::Result<()> {
         let now = Utc::now();
         let names: Vec<_> = hits.iter().map(|hit| hit.name.as_str()).collect();
-        let members = find_all(self.db(), package::Entity::find(), package::Column::Name, &names).await?;
-        let listed = members.iter().filter(|row| *row.state == State::Listed);
+        let tracked = find_all(self.db(), package::Entity::find(), package::Column::Name, &names).await?;
+        let listed = tracked.iter().filter(|row| *row.state == State::Listed);
         let versions: HashMap<_, _> = listed.map(|row| (&row.name, &row.version)).collect();
-        let is_news = |hit: &&SearchHit| versions.get(&hit.name).is_none_or(|version| **version != hit.version);
-        let wish = |hit: &SearchHit| Wish { name: hit.name.clone(), urgency: Urgency::Searched, generation: None };
-        self.wish(hits.iter().filter(is_news).map(wish).collect::<Vec<_>>()).await?;
+        let is_new = |hit: &&SearchHit| versions.get(&hit.name).is_none_or(|version| **version != hit.version);
+        let request =
+            |hit: &SearchHit| FetchRequest { name: hit.name.clone(), urgency: Urgency::Searched, generation: None };
+        self.queue_fetches(hits.iter().filter(is_new).map(request).collect::<Vec<_>>()).await?;
 
         let rows = hits.iter().map(|hit| name::ActiveModel {
             name: Set(hit.name.clone()),
@@ -124,7 +125,7 @@ impl Write {
             monthly: hit.monthly_downloads,
             day: now.date_naive(),
         });
-        self.count_downloads(&members, &counts.collect::<Vec<_>>()).await
+        self.count_downloads(&tracked, &counts.collect::<Vec<_>>()).await
     }
 
     pub async fn store_searches(&self, searches: Vec<search::Model>) -> anyhow::Result<()> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use chrono::{DateTime, TimeDelta, Utc};
 use sea_orm::{QuerySelect, QueryTrait, prelude::*, sea_query::ExprTrait};
 
-use super::{Parcel, fan_out::next_turn};
+use super::{Notification, fan_out::next_due_at};
 use crate::{
     ROWS_PER_STATEMENT, Store, Word, Write,
     entity::{
@@ -16,13 +16,13 @@ use crate::{
 
 /// Seconds to wait after each failure in a row, about three days in all. One more pauses the subscription.
 const WAITS_SECS: [i64; 10] = [5, 30, 120, 600, 1800, 7200, 18_000, 36_000, 86_400, 86_400];
-/// When the fault is ours, waits stop growing at this place in the list.
+/// When the fault is ours, waits stop growing at this index of `WAITS_SECS`.
 const OUR_FAULT_STEP: usize = 3;
-/// A place that has not asked for our messages hears from us no more often than this.
+/// An address that has not confirmed gets at most this many attempts.
 const CONFIRMATION_ATTEMPTS: i32 = 3;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Ending {
+pub enum DeliveryResult {
     Delivered,
     /// Delivered, and the endpoint echoed the challenge.
     Confirmed,
@@ -36,8 +36,8 @@ pub enum Ending {
 }
 
 pub struct Attempt {
-    pub parcel: Parcel,
-    pub ending: Ending,
+    pub notification: Notification,
+    pub result: DeliveryResult,
     /// For the delivery log. It must not quote the address or the other side's words.
     pub outcome: String,
 }
@@ -45,41 +45,45 @@ pub struct Attempt {
 /// What becomes of the subscription.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Next {
-    GoOn,
+    Continue,
     Activate,
     Wait { secs: i64, failures: i32 },
     Pause,
 }
 
-fn decide(kind: Kind, ending: Ending, attempts: i32, failures: i32) -> (State, Next) {
+fn decide(kind: Kind, result: DeliveryResult, attempts: i32, failures: i32) -> (State, Next) {
     let step = failures.unsigned_abs() as usize;
-    match (kind, ending) {
-        (_, Ending::Delivered) => (State::Sent, Next::GoOn),
-        (_, Ending::Confirmed) => (State::Sent, Next::Activate),
-        (Kind::Test, _) | (Kind::Confirmation, Ending::Gone) => (State::Failed, Next::GoOn),
-        (_, Ending::OurFault) => {
+    match (kind, result) {
+        (_, DeliveryResult::Delivered) => (State::Sent, Next::Continue),
+        (_, DeliveryResult::Confirmed) => (State::Sent, Next::Activate),
+        (Kind::Test, _) | (Kind::Confirmation, DeliveryResult::Gone) => (State::Failed, Next::Continue),
+        (_, DeliveryResult::OurFault) => {
             let secs = WAITS_SECS[Ord::min(attempts.unsigned_abs() as usize, OUR_FAULT_STEP)];
             (State::Pending, Next::Wait { secs, failures })
         }
-        (Kind::Confirmation, _) if attempts + 1 >= CONFIRMATION_ATTEMPTS => (State::Failed, Next::GoOn),
-        (_, Ending::Failed { retry_after_secs }) if step < WAITS_SECS.len() => {
+        (Kind::Confirmation, _) if attempts + 1 >= CONFIRMATION_ATTEMPTS => (State::Failed, Next::Continue),
+        (_, DeliveryResult::Failed { retry_after_secs }) if step < WAITS_SECS.len() => {
             let secs = retry_after_secs.unwrap_or(0).clamp(WAITS_SECS[step], WAITS_SECS[WAITS_SECS.len() - 1]);
             (State::Pending, Next::Wait { secs, failures: failures + 1 })
         }
-        (_, Ending::Failed { .. } | Ending::Gone) => (State::Pending, Next::Pause),
+        (_, DeliveryResult::Failed { .. } | DeliveryResult::Gone) => (State::Pending, Next::Pause),
     }
 }
 
 impl Store {
     /// `next_digest` is when a daily subscriber next gets mail.
-    pub async fn settle(&self, attempts: &[Attempt], next_digest: DateTime<Utc>) -> anyhow::Result<()> {
-        // Most attempts end alike, so each group takes one statement.
+    pub async fn record_attempts(&self, attempts: &[Attempt], next_digest: DateTime<Utc>) -> anyhow::Result<()> {
+        // Most attempts have the same result, so they are grouped into one statement for each.
         let (mut deliveries, mut subscriptions) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
-        for Attempt { parcel, ending, outcome } in attempts {
-            let (state, next) =
-                decide(parcel.kind, *ending, parcel.deliveries[0].attempts, parcel.subscription.failures);
-            deliveries.entry((state, outcome)).or_default().extend(parcel.deliveries.iter().map(|row| row.id));
-            subscriptions.entry(next).or_default().push(parcel.subscription.id);
+        for Attempt { notification, result, outcome } in attempts {
+            let (state, next) = decide(
+                notification.kind,
+                *result,
+                notification.deliveries[0].attempts,
+                notification.subscription.failures,
+            );
+            deliveries.entry((state, outcome)).or_default().extend(notification.deliveries.iter().map(|row| row.id));
+            subscriptions.entry(next).or_default().push(notification.subscription.id);
         }
         let write = self.write().await?;
         for ((state, outcome), ids) in deliveries {
@@ -107,10 +111,10 @@ impl Write {
     async fn advance(&self, ids: &[i64], next: Next, next_digest: DateTime<Utc>) -> anyhow::Result<()> {
         let update = subscription::Entity::update_many().filter(Column::Id.is_in(ids.to_vec()));
         let update = match next {
-            Next::GoOn | Next::Activate => {
-                let is_awaited = Column::Id
+            Next::Continue | Next::Activate => {
+                let has_urgent = Column::Id
                     .in_subquery(with_pending(ids).filter(delivery::Column::Kind.ne(Word(Kind::Change))).into_query());
-                let due_at = Expr::case(is_awaited, Utc::now()).finally(next_turn(next_digest));
+                let due_at = Expr::case(has_urgent, Utc::now()).finally(next_due_at(next_digest));
                 update.col_expr(Column::Failures, Expr::value(0)).col_expr(Column::DueAt, due_at.into())
             }
             Next::Wait { secs, failures } => update
@@ -124,11 +128,11 @@ impl Write {
         if next == Next::Activate {
             self.activate(ids).await?;
         }
-        self.rest_if_idle(ids).await
+        self.clear_due_if_idle(ids).await
     }
 
-    /// Stops looking at those of these subscriptions that are owed nothing.
-    pub(super) async fn rest_if_idle(&self, ids: &[i64]) -> anyhow::Result<()> {
+    /// Clears the due time of each of these subscriptions that has no pending delivery.
+    pub(super) async fn clear_due_if_idle(&self, ids: &[i64]) -> anyhow::Result<()> {
         subscription::Entity::update_many()
             .col_expr(Column::DueAt, Expr::value(None::<DateTime<Utc>>))
             .filter(Column::Id.is_in(ids.to_vec()))
@@ -151,26 +155,26 @@ fn with_pending(ids: &[i64]) -> Select<delivery::Entity> {
 mod tests {
     use super::*;
 
-    const FAILED: Ending = Ending::Failed { retry_after_secs: None };
+    const FAILED: DeliveryResult = DeliveryResult::Failed { retry_after_secs: None };
 
     #[test]
     fn waits_grow_until_the_subscription_is_paused_with_its_message_kept() {
         assert_eq!(decide(Kind::Change, FAILED, 0, 0), (State::Pending, Next::Wait { secs: 5, failures: 1 }));
         assert_eq!(decide(Kind::Change, FAILED, 9, 9), (State::Pending, Next::Wait { secs: 86_400, failures: 10 }));
         assert_eq!(decide(Kind::Change, FAILED, 10, 10), (State::Pending, Next::Pause));
-        assert_eq!(decide(Kind::Change, Ending::Gone, 0, 0), (State::Pending, Next::Pause));
+        assert_eq!(decide(Kind::Change, DeliveryResult::Gone, 0, 0), (State::Pending, Next::Pause));
     }
 
     #[test]
     fn an_endpoint_may_ask_for_a_longer_wait_up_to_a_day() {
-        let after = |secs| decide(Kind::Change, Ending::Failed { retry_after_secs: Some(secs) }, 0, 0).1;
+        let after = |secs| decide(Kind::Change, DeliveryResult::Failed { retry_after_secs: Some(secs) }, 0, 0).1;
         assert_eq!(after(60), Next::Wait { secs: 60, failures: 1 });
         assert_eq!(after(i64::MAX), Next::Wait { secs: 86_400, failures: 1 });
     }
 
     #[test]
     fn our_own_outage_pauses_nobody_and_a_stranger_is_asked_three_times_at_most() {
-        assert_eq!(decide(Kind::Change, Ending::OurFault, 500, 0).1, Next::Wait { secs: 600, failures: 0 });
-        assert_eq!(decide(Kind::Confirmation, FAILED, 2, 2), (State::Failed, Next::GoOn));
+        assert_eq!(decide(Kind::Change, DeliveryResult::OurFault, 500, 0).1, Next::Wait { secs: 600, failures: 0 });
+        assert_eq!(decide(Kind::Confirmation, FAILED, 2, 2), (State::Failed, Next::Continue));
     }
 }

@@ -1,10 +1,12 @@
 //! What one request for a packument yields, and what that means for the catalog.
 
 use chrono::{DateTime, Utc};
-use piprobe_shared::{PackageName, UseCase};
+use piprobe_shared::PackageName;
+
+use crate::{Metadata, Release};
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Reading {
+pub struct FetchedPackument {
     pub name: PackageName,
     pub etag: Option<String>,
     pub rev: Option<String>,
@@ -32,29 +34,12 @@ pub struct Listing {
     pub latest: Release,
     /// It has the keyword or a `pi` manifest.
     pub is_pi: bool,
-    pub description: String,
-    pub keywords: Vec<String>,
-    pub license: Option<String>,
-    pub repository: Option<String>,
-    pub repository_directory: Option<String>,
-    pub homepage: Option<String>,
-    pub maintainers: Vec<String>,
-    pub pi_range: Option<String>,
+    pub metadata: Metadata,
     pub readme: Option<String>,
-    pub use_cases: Vec<UseCase>,
     pub releases: Vec<Release>,
 }
 
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Release {
-    pub version: String,
-    pub published_at: Option<DateTime<Utc>>,
-    pub deprecated: Option<String>,
-    pub provenance: bool,
-    pub removed: bool,
-}
-
-/// What a reading meant.
+/// What a fetched packument changed in the catalog.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Outcome {
     /// It is listed, and was not before.

@@ -1,4 +1,4 @@
-//! Background work that exactly one process of a catalog does, and that outlasts faults.
+//! Leader tasks: background work that one process of a catalog runs at a time, and restarts after a failure.
 
 use std::time::Duration;
 
@@ -10,16 +10,16 @@ const TAKEOVER: Duration = Duration::from_secs(1);
 /// The pause after a failure, such as a database that is restarting.
 const AFTER_FAILURE: Duration = Duration::from_secs(3);
 
-/// Runs `work` whenever this process holds the lease named `duty`, until `stop`.
+/// Runs `work` whenever this process holds the lease named `task`, until `stop`.
 ///
 /// `work` is dropped when the lease is lost, and started again when it fails or panics.
-pub async fn perform<F>(store: &Store, duty: &str, stop: &CancellationToken, work: impl Fn() -> F)
+pub async fn run<F>(store: &Store, task: &str, stop: &CancellationToken, work: impl Fn() -> F)
 where
     F: Future<Output = anyhow::Result<()>>,
 {
     let attempt = || async {
-        let Some(mut lease) = store.try_lease(duty).await? else { return Ok(()) };
-        tracing::debug!(duty, "Took the lease");
+        let Some(mut lease) = store.try_lease(task).await? else { return Ok(()) };
+        tracing::debug!(task, "Took the lease");
         tokio::select! {
             result = futures::FutureExt::catch_unwind(std::panic::AssertUnwindSafe(work())) => {
                 result.unwrap_or_else(|_| Err(anyhow::anyhow!("it panicked")))
@@ -29,7 +29,7 @@ where
     };
     while let Some(result) = stop.run_until_cancelled(attempt()).await {
         if let Err(error) = &result {
-            tracing::warn!(duty, "Background work stopped and will start again: {error:#}");
+            tracing::warn!(task, "Background work stopped and will start again: {error:#}");
         }
         stop.run_until_cancelled(tokio::time::sleep(if result.is_ok() { TAKEOVER } else { AFTER_FAILURE })).await;
     }

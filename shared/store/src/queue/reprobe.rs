@@ -1,4 +1,4 @@
-//! Owing probes that have been run, or tried, before.
+//! Scheduling probes again that already have a report or were parked.
 
 use chrono::Utc;
 use sea_orm::{QuerySelect, Set, prelude::*};
@@ -24,7 +24,7 @@ impl Write {
             .filter(Column::Hidden.eq(false))
             .filter(Column::Version.is_not_null());
         let mut parked =
-            probe::Entity::update_many().set(another_try()).filter(probe::Column::State.eq(Word(State::Parked)));
+            probe::Entity::update_many().set(unparked_now()).filter(probe::Column::State.eq(Word(State::Parked)));
         if reason == Reason::Recheck {
             matrix.truncate(1);
             let probed = sea_orm::sea_query::Query::select().column("package_id").from("standings").take();
@@ -44,11 +44,11 @@ impl Write {
     }
 
     /// Puts one version of a package at the front of the queue for these Pi versions, whatever became of it before.
-    pub async fn owe_afresh(&self, package_id: i64, version: &str, pi_versions: &[String]) -> anyhow::Result<()> {
+    pub async fn owe_now(&self, package_id: i64, version: &str, pi_versions: &[String]) -> anyhow::Result<()> {
         let owed = pi_versions.iter().map(|pi| probe::ActiveModel::owed(package_id, version, pi, Reason::Requested, 0));
         self.owe(owed.collect::<Vec<_>>()).await?;
         probe::Entity::update_many()
-            .set(probe::ActiveModel { pinned: Set(true), starts: Set(0), attempts: Set(0), ..another_try() })
+            .set(probe::ActiveModel { pinned: Set(true), starts: Set(0), attempts: Set(0), ..unparked_now() })
             .filter(probe::Column::PackageId.eq(package_id))
             .filter(probe::Column::Version.eq(version))
             .filter(probe::Column::PiVersion.is_in(pi_versions))
@@ -58,6 +58,6 @@ impl Write {
     }
 }
 
-fn another_try() -> probe::ActiveModel {
+fn unparked_now() -> probe::ActiveModel {
     probe::ActiveModel { state: Set(Word(State::Waiting)), not_before: Set(Utc::now()), ..Default::default() }
 }

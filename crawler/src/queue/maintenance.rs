@@ -14,15 +14,15 @@ pub(super) async fn run(jobs: &Jobs, dependencies: &Schedule) -> anyhow::Result<
     let store = jobs.store();
     let trimming: Schedule = "@daily".parse().map_err(anyhow::Error::msg)?;
     loop {
-        // The first turn of a new catalog only starts the clock.
-        let turn = store.take_turn("dependencies", |last| dependencies.is_due(last)).await?;
-        if turn.is_some_and(|turn| turn.previous.is_some()) {
+        // A new catalog has nothing to recheck, so its first run only records the time.
+        let run = store.claim_scheduled_run("dependencies", |last| dependencies.is_due(last)).await?;
+        if run.is_some_and(|run| run.previous.is_some()) {
             let write = store.write().await?;
             let packages = write.owe_all(Reason::Recheck).await?;
             write.commit().await?;
             tracing::info!(packages, "Resolving dependencies again");
         }
-        if store.take_turn("trim", |last| trimming.is_due(last)).await?.is_some() {
+        if store.claim_scheduled_run("trim", |last| trimming.is_due(last)).await?.is_some() {
             store.trim(Utc::now()).await?;
             jobs.forget_consumers().await?;
         }

@@ -1,50 +1,52 @@
-//! Storing a batch of readings: packages, their versions and their READMEs.
+//! Storing a batch of fetched packuments: packages, their versions and their READMEs.
 
 use std::collections::{HashMap, HashSet};
 
 use chrono::{DateTime, Utc};
 use piprobe_shared::PackageName;
-use sea_orm::{IntoActiveModel, Iterable, NotSet, Set, TryIntoModel, prelude::*, sea_query::OnConflict};
+use sea_orm::{IntoActiveModel, Iterable, Set, prelude::*, sea_query::OnConflict};
 
 use super::{
-    Answer, Outcome, Reading, find_all,
+    Answer, FetchedPackument, Outcome, find_all,
     revise::{differs_for_readers, outcome, revise},
 };
 use crate::{
     ROWS_PER_STATEMENT, Write,
     entity::{
-        package::{self, Origin, State},
+        package::{self, Origin, State, UNSAVED},
         readme, version,
     },
 };
 
-/// The id of a row that is not in the database.
-const UNSAVED: i64 = 0;
-
 impl Write {
-    /// Stores readings of distinct names that were asked for at `asked_at`, and gives their outcomes in order.
+    /// Stores packuments of distinct names that were asked for at `asked_at`, and gives their outcomes in order.
     /// A name that has no row gets one only if it is a Pi package.
-    pub async fn store_readings(&self, readings: &[Reading], asked_at: DateTime<Utc>) -> anyhow::Result<Vec<Outcome>> {
-        let names: Vec<_> = readings.iter().map(|reading| reading.name.as_str()).collect();
+    pub async fn store_packuments(
+        &self,
+        packuments: &[FetchedPackument],
+        asked_at: DateTime<Utc>,
+    ) -> anyhow::Result<Vec<Outcome>> {
+        let names: Vec<_> = packuments.iter().map(|packument| packument.name.as_str()).collect();
         let rows = find_all(self.db(), package::Entity::find(), package::Column::Name, &names).await?;
         let mut rows: HashMap<_, _> = rows.into_iter().map(|row| (row.name.clone(), row)).collect();
 
         let (mut outcomes, mut only_checked, mut rewritten, mut kept) = (vec![], vec![], vec![], vec![]);
-        for reading in readings {
-            let before = rows.remove(reading.name.as_str()).map_or_else(|| unsaved(&reading.name), Ok)?;
+        for packument in packuments {
+            let before = rows.remove(packument.name.as_str());
+            let before = before.unwrap_or_else(|| package::Model::unchecked(&packument.name, Origin::Discovered));
             if before.checked_at.is_some_and(|at| at > asked_at && at <= Utc::now()) && before.fetch_error.is_none() {
                 // Another task asked later, and has stored its answer already.
                 outcomes.push(outcome(&before, &before));
                 continue;
             }
-            let mut after = revise(&before, reading, asked_at);
+            let mut after = revise(&before, packument, asked_at);
             outcomes.push(outcome(&before, &after));
             if before.id == UNSAVED && *after.state != State::Listed {
                 continue;
             }
             self.log_if_withdrawn(&before, &after).await?;
             if matches!(*after.state, State::Listed | State::Unpublished) {
-                kept.push(reading);
+                kept.push(packument);
             }
             if differs_for_readers(&before, &after) {
                 after.revision = self.revision();
@@ -52,7 +54,7 @@ impl Write {
             if after == (package::Model { checked_at: after.checked_at, ..before }) {
                 only_checked.push(after.id);
             } else {
-                rewritten.push(package::ActiveModel { id: NotSet, ..after.into_active_model().reset_all() });
+                rewritten.push(after.for_insert());
             }
         }
 
@@ -66,7 +68,7 @@ impl Write {
             let update = package::Entity::update_many().col_expr(package::Column::CheckedAt, Expr::value(asked_at));
             update.filter(package::Column::Id.is_in(ids.to_vec())).exec(self.db()).await?;
         }
-        kept.retain(|reading| !matches!(reading.answer, Answer::Unchanged | Answer::Failed(_)));
+        kept.retain(|packument| !matches!(packument.answer, Answer::Unchanged | Answer::Failed(_)));
         self.store_details(&kept).await?;
         Ok(outcomes)
     }
@@ -78,7 +80,7 @@ impl Write {
         let settled: HashSet<_> = known.iter().filter(|row| *row.origin >= origin).map(|row| &*row.name).collect();
         let rows = names.iter().filter(|name| !settled.contains(name.as_str())).map(|name| package::ActiveModel {
             revision: Set(self.revision()),
-            ..package::ActiveModel::unchecked(name, origin)
+            ..package::Model::unchecked(name, origin).for_insert()
         });
         let mut raise = OnConflict::column(package::Column::Name);
         self.insert_all(rows.collect(), Some(raise.update_column(package::Column::Origin).to_owned())).await
@@ -92,11 +94,11 @@ impl Write {
         }
     }
 
-    async fn store_details(&self, readings: &[&Reading]) -> anyhow::Result<()> {
-        let names: Vec<_> = readings.iter().map(|reading| reading.name.as_str()).collect();
+    async fn store_details(&self, packuments: &[&FetchedPackument]) -> anyhow::Result<()> {
+        let names: Vec<_> = packuments.iter().map(|packument| packument.name.as_str()).collect();
         let rows = find_all(self.db(), package::Entity::find(), package::Column::Name, &names).await?;
         let by_name: HashMap<_, _> = rows.iter().map(|row| (row.name.as_str(), row.id)).collect();
-        let answers: Vec<_> = readings.iter().map(|read| (by_name[read.name.as_str()], &read.answer)).collect();
+        let answers: Vec<_> = packuments.iter().map(|read| (by_name[read.name.as_str()], &read.answer)).collect();
 
         let mut changed = self.store_versions(&answers).await?;
         changed.extend(self.store_readmes(&answers).await?);
@@ -174,9 +176,4 @@ impl Write {
         .await?;
         Ok(new.into_keys().collect())
     }
-}
-
-fn unsaved(name: &PackageName) -> Result<package::Model, DbErr> {
-    package::ActiveModel { id: Set(UNSAVED), ..package::ActiveModel::unchecked(name, Origin::Discovered) }
-        .try_into_model()
 }

@@ -1,16 +1,16 @@
-//! The words of an e-mail, as text and as HTML.
+//! An e-mail's subject and body, as text and as HTML.
 
 use html_escape::encode_quoted_attribute as escape;
 use piprobe_shared::text;
-use piprobe_store::{entity::delivery::Kind, subscriptions::Parcel};
+use piprobe_store::{entity::delivery::Kind, subscriptions::Notification};
 use url::Url;
 
 use super::secret_link;
 
-/// Changes that one e-mail spells out. It counts the rest.
+/// An e-mail lists at most this many changes, and gives the number of the rest.
 const MAX_LISTED: usize = 100;
 
-pub struct Letter {
+pub struct MailBody {
     /// One line.
     pub subject: String,
     sections: Vec<Section>,
@@ -24,10 +24,10 @@ struct Section {
     links: Vec<(&'static str, String)>,
 }
 
-impl Letter {
-    pub fn about(parcel: &Parcel, site: &Url) -> Self {
-        let (following, link) = (parcel.subscription.following.label(), secret_link(site, parcel));
-        if parcel.kind == Kind::Confirmation {
+impl MailBody {
+    pub fn about(notification: &Notification, site: &Url) -> Self {
+        let (following, link) = (notification.subscription.following.label(), secret_link(site, notification));
+        if notification.kind == Kind::Confirmation {
             let lines = vec![
                 format!("Someone asked piprobe to tell this address about changes to {following}."),
                 "If that was not you, ignore this message: nothing more is sent unless you confirm.".to_owned(),
@@ -35,12 +35,12 @@ impl Letter {
             let sections = vec![Section { heading: None, lines, links: vec![("Confirm the subscription", link)] }];
             return Self { subject: "Confirm your piprobe subscription".to_owned(), sections };
         }
-        let subject = match parcel.changes.as_slice() {
+        let subject = match notification.changes.as_slice() {
             [] => "A test from piprobe".to_owned(),
             [only] => only.change.title(),
             many => format!("{} to {following}", text::count(many.len(), "change")),
         };
-        let mut changes: Vec<_> = parcel.changes.iter().map(|row| &row.change).collect();
+        let mut changes: Vec<_> = notification.changes.iter().map(|row| &row.change).collect();
         changes.sort_by_key(|change| !change.regression);
         let listed = changes.iter().take(MAX_LISTED).map(|change| Section {
             heading: Some(change.title()),
