@@ -42,7 +42,7 @@ pub fn main() -> ExitCode {
 
 #[tokio::main]
 async fn run(command: Command) -> anyhow::Result<ExitCode> {
-    piprobe_probe::install_tls_provider();
+    piprobe_npm::install_tls_provider();
     match command {
         Command::Probe(args) => interruptible(probe::run(args)).await,
         Command::Check(args) => interruptible(check::run(args)).await,

@@ -3,7 +3,8 @@
 use std::{path::PathBuf, time::Duration};
 
 use anyhow::Context;
-use piprobe_probe::{Limits, LiveModel, ProbeError, Prober, ProberSettings, npm::Registries};
+use piprobe_npm::Registries;
+use piprobe_probe::{Limits, LiveModel, ProbeError, Prober, ProberSettings};
 use piprobe_shared::report::Network;
 use semver::Version;
 use url::Url;
@@ -71,7 +72,7 @@ impl ProbeSettings {
     }
 
     pub async fn registries(&self) -> anyhow::Result<Registries> {
-        Registries::load(self.registry_url.clone(), &self.cache_dir()?).await
+        piprobe_probe::load_registries(self.registry_url.clone(), &self.cache_dir()?).await
     }
 
     /// Reads npm's configuration, and fetches nothing. [`Prober::registries`] gives that configuration.

@@ -3,7 +3,8 @@
 use std::process::ExitCode;
 
 use console::style;
-use piprobe_probe::{PI_PACKAGE, Prober};
+use piprobe_npm::PI_PACKAGE;
+use piprobe_probe::Prober;
 use piprobe_shared::text;
 
 use crate::{EXIT_ERROR, progress::Spinners, settings::ProbeSettings};

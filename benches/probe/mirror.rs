@@ -8,14 +8,13 @@ use std::{
 use axum::{
     Router,
     body::Bytes,
-    http::{HeaderMap, StatusCode, Uri, header},
+    http::{HeaderMap, Method, StatusCode, Uri, header},
 };
-use piprobe_probe::npm::Registries;
 
 /// Returns its URL. It lasts as long as the process.
 pub fn start() -> String {
     let runtime = Box::leak(Box::new(tokio::runtime::Runtime::new().unwrap()));
-    let upstream = runtime.block_on(Registries::load(None, &std::env::temp_dir())).unwrap();
+    let upstream = runtime.block_on(piprobe_probe::load_registries(None, &std::env::temp_dir())).unwrap();
     let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
     let url = format!("http://{}/", listener.local_addr().unwrap());
     let (ours, known) = (url.clone(), Arc::new(Mutex::new(HashMap::<_, (StatusCode, Bytes)>::new())));
@@ -26,7 +25,7 @@ pub fn start() -> String {
             return answer.clone();
         }
         let response = upstream
-            .get(upstream.default_url().join(&key.0[1..]).unwrap())
+            .request(Method::GET, upstream.default_url().join(&key.0[1..]).unwrap())
             .header(header::ACCEPT, accept)
             .send()
             .await

@@ -69,7 +69,7 @@ enum Part {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> anyhow::Result<()> {
-    piprobe_probe::install_tls_provider();
+    piprobe_npm::install_tls_provider();
     let options = Options::parse();
     let runs = |part| options.only.is_empty() || options.only.contains(&part);
     let root = Path::new(env!("CARGO_TARGET_TMPDIR")).join("site-bench");

@@ -6,6 +6,7 @@ pub mod finding;
 pub mod name;
 pub mod rank;
 pub mod report;
+mod service;
 pub mod stack;
 pub mod text;
 pub mod use_case;
@@ -14,6 +15,7 @@ pub mod verdict;
 pub use finding::{Finding, FindingCode, Severity};
 pub use name::{PackageName, PackageSpec};
 pub use report::Report;
+pub use service::Service;
 pub use use_case::{Outcome, UseCase};
 pub use verdict::Verdict;
 

@@ -143,8 +143,7 @@ async fn a_worker_whose_control_run_fails_takes_no_jobs() {
     app.npm.publish(Package::library("a-library", "1.0.0"));
     app.run(&["add", "a-library"]).await;
     // A Pi release that installs and then does not work.
-    let broken_pi =
-        Package::library(piprobe_probe::PI_PACKAGE, "0.0.1").set("bin", serde_json::json!({"pi": "cli.js"}));
+    let broken_pi = Package::library(piprobe_npm::PI_PACKAGE, "0.0.1").set("bin", serde_json::json!({"pi": "cli.js"}));
     app.npm.publish(broken_pi.file("cli.js", "process.exit(1);"));
     let server = app.serve(&[("PIPROBE_PI_VERSIONS", "0.0.1")]).await;
     let line = server.process.wait_for_log("Not taking probe jobs").await;

@@ -1,8 +1,8 @@
 //! Tracking packages by name: what is stored, and how each state of a package shows.
 
 use piprobe_crawler::crawl::Outcome;
+use piprobe_npm::PI_PACKAGE;
 use piprobe_npm_standin::Package;
-use piprobe_probe::PI_PACKAGE;
 use piprobe_shared::{UseCase, change::ChangeKind};
 use piprobe_store::entity::{
     change,

@@ -1,7 +1,7 @@
 //! The crawler's storage on PostgreSQL, where the other tests use SQLite.
 
+use piprobe_npm::PI_PACKAGE;
 use piprobe_npm_standin::{Package, Settings};
-use piprobe_probe::PI_PACKAGE;
 use piprobe_store::entity::package::State;
 
 use crate::{

@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use clap::Parser;
 use piprobe_crawler::crawl::{self, Crawler, Outcome, Summary};
+use piprobe_npm::Registries;
 use piprobe_npm_standin::{Request, Service, Settings, Standin};
-use piprobe_probe::npm::Registries;
 use piprobe_store::{
     Store,
     entity::{
@@ -139,7 +139,7 @@ impl Rig {
 pub fn is_packument(request: &Request) -> bool {
     request.service == Service::Registry
         && !request.path.starts_with("/-/")
-        && !request.path.contains(piprobe_probe::PI_PACKAGE)
+        && !request.path.contains(piprobe_npm::PI_PACKAGE)
 }
 
 /// Runs a command that must succeed, and gives what it printed.

@@ -1,8 +1,8 @@
 //! The crawler left running.
 
 use piprobe_crawler::crawl::Schedule;
+use piprobe_npm::PI_PACKAGE;
 use piprobe_npm_standin::Package;
-use piprobe_probe::PI_PACKAGE;
 use piprobe_store::{
     Store,
     entity::{

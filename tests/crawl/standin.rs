@@ -4,7 +4,7 @@ use piprobe_npm_standin::{Package, Service, Settings, Standin};
 use serde_json::{Value, json};
 
 async fn get(npm: &Standin, service: Service, path: &str) -> (u16, Value) {
-    piprobe_probe::install_tls_provider();
+    piprobe_npm::install_tls_provider();
     let response = reqwest::get(format!("{}{path}", npm.service_url(service))).await.unwrap();
     (response.status().as_u16(), response.json().await.unwrap_or_default())
 }

@@ -93,7 +93,7 @@ pub async fn events(cluster: &Cluster, packages: &Packages, endpoint: &Endpoint)
 
 /// Each site's own index has caught up.
 pub async fn sites(cluster: &Cluster, packages: &Packages) {
-    piprobe_probe::install_tls_provider();
+    piprobe_npm::install_tls_provider();
     let count = |kind| packages.0.iter().filter(|planned| planned.kind == kind).count();
     let foreign = count(Kind::Foreign) + count(Kind::Vanishing);
     let expected = [("broken", count(Kind::Regressing)), ("not_applicable", foreign), ("pending", 0)];

@@ -160,7 +160,7 @@ fn five_probes_of_the_twelve_agree_even_on_a_busy_machine() {
 fn no_sample_extension_of_pis_is_suspicious_and_only_those_that_fail_are_broken() {
     assert!(piprobe().arg("setup").output().unwrap().status.success());
     let modules = lab::cache().join(format!("packages/pi-{}/node_modules", lab::PI));
-    let samples = modules.join(piprobe_probe::PI_PACKAGE).join("examples/extensions");
+    let samples = modules.join(piprobe_npm::PI_PACKAGE).join("examples/extensions");
     let mut sources: Vec<_> = samples
         .read_dir()
         .unwrap()

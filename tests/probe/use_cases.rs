@@ -141,7 +141,7 @@ fn model_provider() {
 #[test]
 fn skills_and_themes() {
     assert!(lab::piprobe().arg("setup").output().unwrap().status.success());
-    let pi = lab::cache().join(format!("packages/pi-{}/node_modules/{}", lab::PI, piprobe_probe::PI_PACKAGE));
+    let pi = lab::cache().join(format!("packages/pi-{}/node_modules/{}", lab::PI, piprobe_npm::PI_PACKAGE));
     let mut theme: Value =
         serde_json::from_slice(&std::fs::read(pi.join("dist/modes/interactive/theme/dark.json")).unwrap()).unwrap();
     theme["name"] = json!("dusk");

@@ -45,7 +45,7 @@ impl Catalog {
     }
 
     pub async fn serve_with(&self, settings: Settings) -> Site {
-        piprobe_probe::install_tls_provider();
+        piprobe_npm::install_tls_provider();
         let stop = CancellationToken::new();
         let site =
             piprobe_web::Site::start(self.store.clone(), settings, self.index_dir(), stop.clone()).await.unwrap();

@@ -8,7 +8,7 @@ mod http;
 mod install;
 mod limits;
 mod live;
-pub mod npm;
+mod packument;
 mod prober;
 mod progress;
 pub mod public;
@@ -32,14 +32,6 @@ pub use progress::Progress;
 pub use request::ProbeRequest;
 pub use sandbox::run_if_sandbox_part;
 pub use source::Source;
+pub use toolchain::load_registries;
 pub use turns::PROBES_PER_WORKER;
 pub use world::UserConfiguration;
-
-/// Pi's own package on npm.
-pub const PI_PACKAGE: &str = "@earendil-works/pi-coding-agent";
-
-/// Chooses the process's TLS provider, which every reqwest client needs. Calling it again does nothing.
-pub fn install_tls_provider() {
-    #[expect(deprecated, reason = "the database drivers bring ring, and a second provider would double the C to build")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-}

@@ -9,6 +9,7 @@ use std::{
 
 use futures::future::try_join_all;
 use piprobe_judge::observation::{self, Activity, Cargo, Observations, Purpose, Run, Secret};
+use piprobe_npm::{Client, Registries};
 use piprobe_shared::{
     PackageSpec,
     report::{Dependency, Depth, Network},
@@ -20,10 +21,10 @@ use crate::{
     Limits, LiveModel, ProbeError, ProbeRequest, Progress, Source, UserConfiguration,
     bench::{CompileCache, Rig},
     gateway::Authority,
-    install::{self, Pinned, Reuse, cache},
-    npm::{Registries, packument::Packument},
+    install::{self, Pinned, Reuse},
+    packument::Packument,
     scenario::{self, control},
-    toolchain::{self, Toolchain},
+    toolchain::{self, Toolchain, installs},
     turns::Turns,
     world::Identity,
 };
@@ -74,7 +75,7 @@ impl Prober {
         let cache_dir = std::path::absolute(&cache_dir).unwrap_or(cache_dir);
         Self(Arc::new(Shared {
             identity: Identity::draw(&cache_dir),
-            toolchain: Toolchain { cache_dir, registries },
+            toolchain: Toolchain { cache_dir, client: Client::new(registries) },
             network,
             limits,
             live_model,
@@ -86,7 +87,7 @@ impl Prober {
     }
 
     pub fn registries(&self) -> &Registries {
-        &self.0.toolchain.registries
+        &self.0.toolchain.client.registries
     }
 
     pub(crate) fn toolchain(&self) -> &Toolchain {
@@ -120,7 +121,7 @@ impl Prober {
     }
 
     pub async fn resolve(&self, spec: &PackageSpec) -> Result<Resolved, ProbeError> {
-        let (document, release) = Packument::resolve(self.registries(), spec).await?;
+        let (document, release) = Packument::resolve(&self.toolchain().client, spec).await?;
         let deprecated = match &document.versions[&release.version]["deprecated"] {
             serde_json::Value::Bool(true) => Some("Deprecated.".to_owned()),
             message => message.as_str().filter(|message| !message.is_empty()).map(str::to_owned),
@@ -151,7 +152,7 @@ impl Prober {
             // Without isolation nothing is fetched, and the message is about that.
             let sweep = async || {
                 self.check_sandbox().await?;
-                Ok::<_, ProbeError>(cache::sweep(&toolchain.installs_folder(), false).await?)
+                Ok::<_, ProbeError>(installs::sweep(&toolchain.installs_folder(), false).await?)
             };
             self.0.swept.get_or_try_init(sweep).await?;
             let pinned =
@@ -196,7 +197,7 @@ impl Prober {
     }
 
     async fn npm_hosts(&self) -> anyhow::Result<Vec<String>> {
-        let own = self.registries().npms_own().await?;
+        let own = self.registries().public_registry().await?;
         Ok(own.iter().filter_map(|url| url.host_str()).map(str::to_owned).collect())
     }
 

@@ -7,17 +7,17 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use nodejs_semver::{Range, Version};
-use piprobe_shared::text;
+use piprobe_npm::Request;
+use piprobe_shared::{Service, text};
 use piprobe_store::{
-    crawl::{Audited, Service, Stage},
+    crawl::{Audited, Stage},
     entity::package::Advisory,
 };
 use serde_json::json;
 
 use super::{
     Crawler, Health,
-    http::{Cause, Reply, Request},
-    json::Object,
+    json::{self, Object},
     meter::Meter,
     packument::web_address,
     settings::{Switch, under},
@@ -87,15 +87,14 @@ impl Crawler {
         let mut findings = Findings::new();
         for part in Vec::from_iter(versions).chunks(NAMES_PER_REQUEST) {
             let body = Some(json!(part.iter().cloned().collect::<BTreeMap<_, _>>()));
-            findings.extend(
-                self.client.call(Request { body, ..Request::new(Service::Advisories, url.clone()) }, parse).await?,
-            );
+            let request = Request { body, ..Request::new(Service::Advisories, url.clone()) };
+            findings.extend(self.client.call(request, |reply| json::read(reply, parse)).await?);
         }
         Ok(findings)
     }
 }
 
-fn parse(reply: Reply) -> Result<Findings, Cause> {
+fn parse(answer: &Object) -> Option<Findings> {
     let advisory = |name: &str, found: &Object| {
         let vulnerable_versions = found.text("vulnerable_versions")?;
         let range = Range::parse(&vulnerable_versions).ok()?;
@@ -109,11 +108,10 @@ fn parse(reply: Reply) -> Result<Findings, Cause> {
         };
         Some((range, advisory))
     };
-    let answer = reply.object()?;
     // An error in the form of an object must not read as "no findings".
     let of_name = |name: &str| {
-        let found = answer.objects(name).ok_or(Cause::Garbled)?;
-        Ok((name.to_owned(), found.iter().filter_map(|found| advisory(name, found)).collect()))
+        let found = answer.objects(name)?;
+        Some((name.to_owned(), found.iter().filter_map(|found| advisory(name, found)).collect()))
     };
     answer.keys().map(of_name).collect()
 }

@@ -8,14 +8,15 @@
 use std::time::{Duration, Instant};
 
 use chrono::{DateTime, NaiveDate, Utc};
-use piprobe_store::crawl::{MonthlyCount, Service, Stage};
+use piprobe_npm::{Cause, Failure, Patience, Reply, Request};
+use piprobe_shared::Service;
+use piprobe_store::crawl::{MonthlyCount, Stage};
 use reqwest::StatusCode;
 use url::Url;
 
 use super::{
     Crawler, Health,
-    http::{Cause, Failure, Patience, Reply, Request},
-    json::Object,
+    json::{self, Object},
     meter::Meter,
     settings::under,
 };
@@ -78,7 +79,7 @@ impl Crawler {
                         Cause::Status(status) if status.is_client_error() && names.len() > 1 => {
                             batches.extend([names.split_off(names.len() / 2), names]);
                         }
-                        Cause::Status(_) | Cause::Garbled => last_failure = Some(failure),
+                        Cause::Status(_) | Cause::Malformed => last_failure = Some(failure),
                         _ => return Err(failure.into()),
                     }
                 }
@@ -95,7 +96,7 @@ impl Crawler {
     async fn ask(&self, base: &Url, names: Vec<String>, patience: Patience) -> Result<Vec<MonthlyCount>, Failure> {
         let url = under(base, &format!("downloads/point/last-month/{}", names.join(",")));
         let request = Request { patience, ..Request::new(Service::Downloads, url) };
-        self.client.call(request, move |reply| parse(&names, &reply)).await
+        self.client.call(request, move |reply| parse(&names, reply)).await
     }
 
     async fn store_counts(&self, counts: &mut Vec<MonthlyCount>) -> anyhow::Result<()> {
@@ -127,7 +128,7 @@ fn batches(names: Vec<String>) -> Vec<Vec<String>> {
 }
 
 /// The shape of the answer depends on how many names were sent.
-fn parse(names: &[String], reply: &Reply) -> Result<Vec<MonthlyCount>, Cause> {
+fn parse(names: &[String], reply: Reply) -> Result<Vec<MonthlyCount>, Cause> {
     let today = Utc::now().date_naive();
     let unknown = |name: &String| MonthlyCount { name: name.clone(), monthly: None, day: today };
     let count = |name: &String, answer: &Object| {
@@ -139,15 +140,12 @@ fn parse(names: &[String], reply: &Reply) -> Result<Vec<MonthlyCount>, Cause> {
     };
     match names {
         [name] if reply.status == StatusCode::NOT_FOUND => Ok(vec![unknown(name)]),
-        [name] => Ok(vec![count(name, &reply.object()?).ok_or(Cause::Garbled)?]),
-        _ => {
-            let answers = reply.object()?;
-            if !answers.keys().any(|key| names.iter().any(|name| name == key)) {
-                return Err(Cause::Garbled);
-            }
+        [name] => json::read(reply, |answer| Some(vec![count(name, answer)?])),
+        _ => json::read(reply, |answers| {
+            answers.keys().find(|key| names.iter().any(|name| name == key))?;
             let known = |name: &String| count(name, &answers.object(name)?);
-            Ok(names.iter().map(|name| known(name).unwrap_or_else(|| unknown(name))).collect())
-        }
+            Some(names.iter().map(|name| known(name).unwrap_or_else(|| unknown(name))).collect())
+        }),
     }
 }
 

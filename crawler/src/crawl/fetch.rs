@@ -4,20 +4,18 @@ use std::collections::{BTreeSet, HashMap};
 
 use chrono::{TimeDelta, Utc};
 use futures::{StreamExt, stream};
-use piprobe_shared::PackageName;
+use piprobe_npm::{Cause, Failure, Patience, Reply, Request};
+use piprobe_shared::{PackageName, Service};
 use piprobe_store::{
-    crawl::{Answer, FetchRequest, FetchedPackument, Outcome, Service, Stage, Urgency, entity::queue},
+    crawl::{Answer, FetchRequest, FetchedPackument, Outcome, Stage, Urgency, entity::queue},
     entity::package::{self, Origin, State},
 };
 use reqwest::StatusCode;
 
-use super::{
-    Crawler, Pace, Summary,
-    http::{CONCURRENCY, Cause, Failure, Patience, Reply, Request},
-    packument,
-    settings::under,
-};
+use super::{Crawler, Pace, Summary, json, packument, settings::under};
 
+/// Packuments that are fetched at once.
+const CONCURRENCY: usize = 8;
 /// How soon to look again at a packument that lags its row in the feed, or failed.
 const FIRST_RETRY: TimeDelta = TimeDelta::seconds(15);
 /// Caches hold a packument for five minutes, so that is how long a lag is watched closely.
@@ -195,9 +193,9 @@ pub(super) fn read(
     let (rev, answer) = match reply.status {
         StatusCode::NOT_MODIFIED if conditional => (None, Answer::Unchanged),
         // A proxy's error page is not the registry's word that a package has gone.
-        StatusCode::NOT_FOUND if listed && reply.body.trim_start().starts_with('<') => return Err(Cause::Garbled),
+        StatusCode::NOT_FOUND if listed && reply.body.trim_ascii().starts_with(b"<") => return Err(Cause::Malformed),
         StatusCode::NOT_FOUND => (None, Answer::NotFound),
-        _ => packument::parse(name, &reply.body).ok_or(Cause::Garbled)?,
+        _ => packument::parse(name, &json::mend(reply.body)).ok_or(Cause::Malformed)?,
     };
     Ok(FetchedPackument { name: name.clone(), etag: reply.etag.filter(|_| reply.status.is_success()), rev, answer })
 }

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 
+use piprobe_npm::{Cause, Reply};
+use reqwest::StatusCode;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
@@ -44,6 +46,14 @@ impl<'a> Object<'a> {
     fn raw(&self, key: &str) -> Option<&'a str> {
         self.0.get(key).map(|value| value.get())
     }
+}
+
+/// Parses the JSON object in a reply from a service for which 404 means that it is not offered.
+pub fn read<T>(reply: Reply, parse: impl FnOnce(&Object) -> Option<T>) -> Result<T, Cause> {
+    if reply.status == StatusCode::NOT_FOUND {
+        return Err(Cause::Missing(reply.status));
+    }
+    Object::parse(&mend(reply.body)).as_ref().and_then(parse).ok_or(Cause::Malformed)
 }
 
 /// The text of a body, with each half of a surrogate pair that stands alone replaced. npm cuts READMEs and

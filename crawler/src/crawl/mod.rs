@@ -8,7 +8,6 @@ mod daemon;
 mod discovery;
 mod downloads;
 mod fetch;
-mod http;
 mod json;
 mod meter;
 mod packument;
@@ -18,17 +17,17 @@ mod settings;
 mod summary;
 mod sweep;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
 
-use piprobe_probe::npm::Registries;
+use piprobe_npm::{Client, Failure, Registries};
+pub use piprobe_npm::{Pace, Traffic};
 use piprobe_shared::PackageName;
 use piprobe_store::{Store, entity::package::Origin};
 use tokio::sync::{Mutex, watch};
 
-use http::{Client, Failure};
-pub use http::{Pace, Traffic};
 pub use meter::describe as describe_progress;
-pub use piprobe_store::crawl::{Outcome, Progress, Service};
+pub use piprobe_shared::Service;
+pub use piprobe_store::crawl::{Outcome, Progress};
 pub use schedule::Schedule;
 pub use settings::Settings;
 use settings::{Endpoints, Switch};
@@ -49,7 +48,7 @@ enum Health {
 
 pub struct Crawler {
     store: Store,
-    client: Arc<Client>,
+    client: Client,
     settings: Settings,
     endpoints: Endpoints,
     progress: watch::Sender<Option<Progress>>,
@@ -65,7 +64,7 @@ impl Crawler {
         Ok(Self {
             store,
             endpoints: Endpoints::choose(&settings, &registries).await?,
-            client: Arc::new(Client::new(registries, settings.pace, settings.contact.as_deref())?),
+            client: Client::paced(registries, settings.pace, settings.contact.as_deref())?,
             settings,
             progress: watch::Sender::new(None),
             reading_queue: Mutex::new(()),

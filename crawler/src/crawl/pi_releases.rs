@@ -2,19 +2,16 @@
 
 use std::sync::Once;
 
-use piprobe_probe::PI_PACKAGE;
-use piprobe_shared::PackageName;
-use piprobe_store::entity::pi_version;
+use piprobe_npm::{PI_PACKAGE, Patience, Request};
+use piprobe_shared::{PackageName, Service};
 use piprobe_store::{
     Release,
-    crawl::{Answer, Listing, Service},
+    crawl::{Answer, Listing},
+    entity::pi_version,
 };
 use semver::Version;
 
-use super::{
-    Crawler, fetch,
-    http::{Patience, Request},
-};
+use super::{Crawler, fetch};
 
 const ETAG: &str = "pi_etag";
 

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use anyhow::Context;
 use clap::{ArgAction, builder::BoolishValueParser};
-use piprobe_probe::npm::Registries;
+use piprobe_npm::Registries;
 use url::Url;
 
 use super::{Pace, Schedule};
@@ -93,8 +93,8 @@ pub(super) struct Endpoints {
 
 impl Endpoints {
     pub async fn choose(settings: &Settings, registries: &Registries) -> anyhow::Result<Self> {
-        let npms_own = registries.npms_own().await.context("cannot tell whether the registry is npm's own")?;
-        let defaults = npms_own.map(|own| Self::beside(registries.default_url(), &own)).unwrap_or_default();
+        let public = registries.public_registry().await.context("cannot tell whether the registry is npm's own")?;
+        let defaults = public.map(|own| Self::beside(registries.default_url(), &own)).unwrap_or_default();
         let chosen = |setting: &Option<ServiceUrl>, default| setting.clone().map_or(default, |url| url.0);
         let database = |url: Url| match url.path().trim_end_matches('/').ends_with("/registry") {
             true => url,
@@ -108,8 +108,8 @@ impl Endpoints {
     }
 
     /// npm's other services, named after its registry. Any other registry has none: its names may be private.
-    fn beside(registry: &Url, npms_own: &Url) -> Self {
-        let host = npms_own.host_str().filter(|host| Some(*host) == registry.host_str());
+    fn beside(registry: &Url, public: &Url) -> Self {
+        let host = public.host_str().filter(|host| Some(*host) == registry.host_str());
         let Some(domain) = host.and_then(|host| host.strip_prefix("registry.")) else { return Self::default() };
         let company = domain.rsplit_once('.').map_or(domain, |(company, _)| company);
         Self {
@@ -136,7 +136,7 @@ mod tests {
     }
 
     #[test]
-    fn only_npms_own_registry_has_services_beside_it() {
+    fn only_public_registry_has_services_beside_it() {
         let own = url("https://registry.example.org/");
         let services = Endpoints::beside(&own, &own);
         assert_eq!(services.downloads, Some(url("https://api.example.org/")));

@@ -2,8 +2,8 @@
 
 use std::{collections::BTreeMap, fmt, time::Duration};
 
-use piprobe_shared::{PackageName, text};
-use piprobe_store::crawl::{Coverage, Outcome, Service};
+use piprobe_shared::{PackageName, Service, text};
+use piprobe_store::crawl::{Coverage, Outcome};
 
 use super::{KEYWORD, Pace, Traffic, meter::span};
 

@@ -31,7 +31,7 @@ pub struct Mailer {
 impl Mailer {
     /// `site` is the catalog's public address. No error quotes `smtp_url`, which may hold a password.
     pub fn new(smtp_url: &str, from: &str, site: Url) -> anyhow::Result<Self> {
-        piprobe_probe::install_tls_provider();
+        piprobe_npm::install_tls_provider();
         let from = from.trim().parse().map_err(|_| anyhow!("the sender {from:?} is not an e-mail address"))?;
         let wrong =
             || anyhow!("the SMTP URL must look like smtps://user:password@host or smtp://host:587?tls=required");

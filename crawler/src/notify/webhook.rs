@@ -40,7 +40,7 @@ pub struct Webhooks {
 impl Webhooks {
     /// `site` is the catalog's public address. Raises the process's limit on open files as far as it goes.
     pub fn new(site: Url, allow_private: bool) -> anyhow::Result<Self> {
-        piprobe_probe::install_tls_provider();
+        piprobe_npm::install_tls_provider();
         // A proxy or a redirect would connect to an address that the resolver has not seen.
         let mut client = reqwest::Client::builder()
             .no_proxy()
@@ -99,10 +99,8 @@ impl Webhooks {
         let result = match status {
             StatusCode::GONE => DeliveryResult::Gone,
             _ if !status.is_success() => {
-                let retry_after = response.headers().get(header::RETRY_AFTER);
-                DeliveryResult::Failed {
-                    retry_after_secs: retry_after.and_then(|value| value.to_str().ok()?.parse().ok()),
-                }
+                let wait = piprobe_npm::retry_after(response.headers());
+                DeliveryResult::Failed { retry_after_secs: wait.and_then(|wait| wait.as_secs().try_into().ok()) }
             }
             _ if notification.kind != Kind::Confirmation => DeliveryResult::Delivered,
             _ if echoes(response, notification.token.as_deref().unwrap_or_default()).await => DeliveryResult::Confirmed,

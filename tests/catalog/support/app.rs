@@ -26,7 +26,7 @@ pub struct App {
 
 impl App {
     pub fn new(database: Database) -> Self {
-        piprobe_probe::install_tls_provider();
+        piprobe_npm::install_tls_provider();
         Self { npm: Standin::start(), database, dir: TempDir::new().unwrap() }
     }
 

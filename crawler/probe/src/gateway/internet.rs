@@ -133,7 +133,7 @@ mod tests {
 
     #[tokio::test]
     async fn a_request_is_not_forwarded_to_this_machine() {
-        crate::install_tls_provider();
+        piprobe_npm::install_tls_provider();
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
         for host in ["localhost", "127.0.0.1"] {

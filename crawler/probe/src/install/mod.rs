@@ -1,8 +1,5 @@
 //! From sources to an installed tree that no package's code has touched.
 
-pub mod cache;
-pub mod installer;
-pub mod proxy;
 mod tree;
 
 use std::{
@@ -11,19 +8,21 @@ use std::{
 };
 
 use anyhow::Context;
-use cache::{Folder, Record};
 use futures::future::try_join_all;
-use installer::Installer;
 use piprobe_judge::observation::Installation;
-use proxy::Proxy;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use crate::{
     ProbeError, Progress, Source,
-    npm::packument::{Packument, Release},
+    packument::{Packument, Release},
     source::{self, tarball::Tarball},
-    toolchain::Toolchain,
+    toolchain::{
+        Toolchain,
+        installer::{self, Installer},
+        installs::{Folder, Record},
+        proxy::Proxy,
+    },
 };
 
 pub struct Installed {
@@ -41,7 +40,7 @@ impl Pinned {
     pub async fn new(source: &Source, toolchain: &Toolchain, progress: &Progress) -> Result<Self, ProbeError> {
         let bytes = match source {
             Source::Npm(spec) => {
-                let (document, release) = Packument::resolve(&toolchain.registries, spec).await?;
+                let (document, release) = Packument::resolve(&toolchain.client, spec).await?;
                 return Ok(Self::Published(document, Box::new(release)));
             }
             Source::Git(given) => source::pack_git(given, toolchain, progress).await?,
@@ -85,7 +84,7 @@ impl Pinned {
     async fn fetch(&self, toolchain: &Toolchain) -> Result<(Packument, Tarball), ProbeError> {
         match self {
             Self::Published(document, release) => {
-                let bytes = release.download(&toolchain.registries).await?;
+                let bytes = release.download(&toolchain.client).await?;
                 let mut tarball = Tarball::read(bytes, format!("npm:{}@{}", release.name, release.version)).await?;
                 // The registry's word counts: a manifest can claim any name.
                 tarball.name = release.name.clone();
@@ -146,7 +145,7 @@ pub async fn install(
     let mut installer = if reuse == Reuse::Npm { Installer::Npm } else { Installer::Pnpm };
     let folder = loop {
         let folder = Folder::create(&toolchain.installs_folder(), &key).await?;
-        let proxy = Arc::new(Proxy::new(toolchain.registries.clone(), installer == Installer::Pnpm));
+        let proxy = Arc::new(Proxy::new(toolchain.client.clone(), installer == Installer::Pnpm));
         for (document, tarball) in &fetched {
             proxy.hold(&tarball.name, &tarball.shipped.id.version, document.clone(), tarball.bytes.clone());
         }

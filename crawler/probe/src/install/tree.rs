@@ -8,7 +8,7 @@ use piprobe_shared::{
 };
 use walkdir::WalkDir;
 
-use crate::source::tarball::parse_manifest;
+use crate::packument::parse_manifest;
 
 const MAX_MANIFEST_BYTES: u64 = 4 << 20;
 

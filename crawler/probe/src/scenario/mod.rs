@@ -16,9 +16,10 @@ use piprobe_shared::report::{Depth, Mode};
 use crate::{
     ProbeError, ProbeRequest, Prober, Progress,
     bench::{Bench, Load, Rig},
-    install::{self, Installed, Pinned, Reuse, cache::Record},
+    install::{self, Installed, Pinned, Reuse},
     live::Live,
     session::{Session, Start},
+    toolchain::installs::Record,
     turns::Turn,
 };
 

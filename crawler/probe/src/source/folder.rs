@@ -12,9 +12,10 @@ use bytes::Bytes;
 use piprobe_shared::text;
 use walkdir::WalkDir;
 
-use super::tarball::{MAX_FILES, MAX_UNPACKED_BYTES, parse_manifest};
+use super::tarball::{MAX_FILES, MAX_UNPACKED_BYTES};
 use crate::{
     ProbeError, Progress,
+    packument::parse_manifest,
     sandbox::{Mount, hand_over},
     toolchain::Toolchain,
 };

@@ -5,7 +5,7 @@ use std::{path::Path, time::Duration};
 use anyhow::{Context, ensure};
 use tokio::process::Command;
 
-use crate::{ProbeError, toolchain};
+use crate::ProbeError;
 
 const TIMEOUT: Duration = Duration::from_secs(300);
 
@@ -44,7 +44,7 @@ pub async fn check_out(given: &str, folder: &Path) -> Result<(), ProbeError> {
             .env("GIT_ALLOW_PROTOCOL", "https:http:ssh:git:file");
         // In a git hook these name the user's own repository.
         command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
-        tokio::time::timeout(TIMEOUT, toolchain::output(&mut command)).await.context("git took too long")?
+        tokio::time::timeout(TIMEOUT, piprobe_npm::run_on_host(&mut command)).await.context("git took too long")?
     };
     let steps = async {
         git(&["clone", "--quiet", "--no-checkout", "--filter=blob:none", "--", &url, "."]).await?;

@@ -12,6 +12,7 @@ use bytes::Bytes;
 use flate2::read::MultiGzDecoder;
 use globset::GlobBuilder;
 use piprobe_judge::observation::{Declared, Hints, Shipped};
+use piprobe_npm::PI_PACKAGE;
 use piprobe_shared::{
     PackageName,
     report::{Kind, PackageId},
@@ -22,8 +23,8 @@ use serde_json::Value;
 
 use super::{CODE_ENDINGS, ends_with_any};
 use crate::{
-    PI_PACKAGE, ProbeError,
-    npm::packument::{MAX_TARBALL_BYTES, integrity_of},
+    ProbeError,
+    packument::{MAX_TARBALL_MB, integrity_of, parse_manifest},
     toolchain::Node,
 };
 
@@ -48,20 +49,10 @@ pub struct Tarball {
 }
 
 pub fn check_size(bytes: u64, what: &str) -> Result<(), ProbeError> {
-    if bytes > MAX_TARBALL_BYTES as u64 {
-        return Err(ProbeError::BadPackage(format!(
-            "{what} is too large: the limit is {} MB",
-            MAX_TARBALL_BYTES >> 20
-        )));
+    if bytes > (MAX_TARBALL_MB << 20) as u64 {
+        return Err(ProbeError::BadPackage(format!("{what} is too large: the limit is {MAX_TARBALL_MB} MB")));
     }
     Ok(())
-}
-
-pub fn parse_manifest(bytes: &[u8]) -> anyhow::Result<Value> {
-    let manifest: Value = serde_json::from_str(String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}'))
-        .context("its package.json is not valid JSON")?;
-    anyhow::ensure!(manifest.is_object(), "its package.json is not an object");
-    Ok(manifest)
 }
 
 impl Tarball {

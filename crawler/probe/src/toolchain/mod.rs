@@ -1,33 +1,37 @@
-//! The programs that a probe needs, fetched into the cache on first need.
+//! The programs that a probe needs, fetched into the cache on first use, and the way to run its installers.
 
 mod disk;
+pub mod installer;
+pub mod installs;
 mod node;
 mod pi;
 mod pnpm;
+pub mod proxy;
 mod workshop;
 
-use std::{path::PathBuf, process::Stdio, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
-use anyhow::Context;
-pub use disk::*;
+pub use disk::provide;
+use disk::{lock, remove_unused};
+use installs::Folder;
 pub use node::Node;
 pub use pi::Pi;
+use piprobe_npm::{Client, Registries};
 use piprobe_shared::PackageSpec;
 
 use crate::{
     ProbeError, Progress,
-    install::cache::{self, Folder},
-    npm::{
-        Registries,
-        packument::{Packument, Release},
-    },
+    packument::{Packument, Release},
 };
 
 const UNUSED_PI_LIFETIME: Duration = Duration::from_secs(3 * 24 * 3600);
 
 pub struct Toolchain {
     pub cache_dir: PathBuf,
-    pub registries: Registries,
+    pub client: Client,
 }
 
 impl Toolchain {
@@ -77,26 +81,26 @@ impl Toolchain {
             let _lock = lock(&packages.join("store.lock"), true).await?;
             tokio::task::spawn_blocking(|| std::fs::remove_dir_all(store)).await??;
         }
-        cache::sweep(&self.installs_folder(), over).await
+        installs::sweep(&self.installs_folder(), over).await
     }
 
     /// Finds one of our own tools. A registry given to piprobe may hold only packages, so npm's own is asked next.
-    async fn find_tool(&self, spec: &PackageSpec) -> Result<(Registries, Packument, Release), ProbeError> {
-        let mut registries = self.registries.clone();
+    async fn find_tool(&self, spec: &PackageSpec) -> Result<(Client, Release), ProbeError> {
+        let mut client = self.client.clone();
         loop {
-            match (Packument::resolve(&registries, spec).await, registries.as_configured()) {
-                (Err(ProbeError::NotFound(_)), Some(configured)) => registries = configured,
-                (found, _) => return found.map(|(document, release)| (registries, document, release)),
+            match (Packument::resolve(&client, spec).await, client.registries.as_configured()) {
+                (Err(ProbeError::NotFound(_)), Some(configured)) => client.registries = configured,
+                (found, _) => return found.map(|(_, release)| (client, release)),
             }
         }
     }
 }
 
-/// Runs one of the host's own programs, and returns what it printed.
-pub async fn output(command: &mut tokio::process::Command) -> anyhow::Result<String> {
-    let program = command.as_std().get_program().to_string_lossy().into_owned();
-    let output = command.stdin(Stdio::null()).kill_on_drop(true).output().await;
-    let output = output.with_context(|| format!("cannot run {program}"))?;
-    anyhow::ensure!(output.status.success(), "{program} failed: {}", String::from_utf8_lossy(&output.stderr).trim());
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+/// Reads npm's configuration, with `registry` as the default if it is given. A machine without npm gets one in the cache.
+pub async fn load_registries(registry: Option<url::Url>, cache_dir: &Path) -> anyhow::Result<Registries> {
+    if let Ok(npm) = which::which("npm") {
+        return Registries::load(registry, npm, None).await;
+    }
+    let programs = Node::obtain(cache_dir, &Progress::logged()).await?.folder.join("bin");
+    Registries::load(registry, programs.join("npm"), Some(programs)).await
 }

@@ -5,19 +5,13 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, bail, ensure};
+use anyhow::{Context, ensure};
+use piprobe_npm::{Client, Failure, Registries, run_on_host};
 use sha2::{Digest, Sha256};
 use tokio::process::Command;
 
-use super::{hand_over_tree, output, provide};
-use crate::{
-    ProbeError, Progress,
-    npm::{
-        Registries,
-        packument::{Body, MAX_TARBALL_BYTES, download},
-    },
-    sandbox::Mount,
-};
+use super::disk::{Removed, hand_over_tree, provide};
+use crate::{ProbeError, Progress, packument::download_tarball, sandbox::Mount};
 
 /// What Pi 1.11 asks for.
 const OLDEST: semver::Version = semver::Version::new(22, 19, 0);
@@ -69,14 +63,14 @@ impl Node {
 
 async fn version_at(node: &Path) -> anyhow::Result<semver::Version> {
     let version: semver::Version =
-        output(Command::new(node).arg("--version").env_clear()).await?.trim().trim_start_matches('v').parse()?;
+        run_on_host(Command::new(node).arg("--version").env_clear()).await?.trim().trim_start_matches('v').parse()?;
     ensure!(version >= OLDEST, "it is {version}");
     Ok(version)
 }
 
 /// Copies the machine's Node. Its own prefix may be `/usr` or in the user's home, which no sandbox may see.
 async fn copy_installed(prefix: &Path) -> anyhow::Result<()> {
-    let node = output(Command::new("node").args(["--print", "process.execPath"])).await?;
+    let node = run_on_host(Command::new("node").args(["--print", "process.execPath"])).await?;
     let node = Path::new(node.trim());
     version_at(node).await?;
     let npm = node.ancestors().nth(2).context("it has no prefix")?.join("lib/node_modules/npm");
@@ -84,7 +78,7 @@ async fn copy_installed(prefix: &Path) -> anyhow::Result<()> {
         fs::create_dir_all(prefix.join(folder))?;
     }
     fs::copy(node, prefix.join("bin/node"))?;
-    output(Command::new("cp").arg("-RL").arg(npm).arg(prefix.join("lib/node_modules"))).await?;
+    run_on_host(Command::new("cp").arg("-RL").arg(npm).arg(prefix.join("lib/node_modules"))).await?;
     for name in ["npm", "npx"] {
         std::os::unix::fs::symlink(
             format!("../lib/node_modules/npm/bin/{name}-cli.js"),
@@ -101,24 +95,22 @@ async fn fetch(prefix: &Path) -> anyhow::Result<()> {
             .await;
     };
     // Its downloads and its list of environments go beside the prefix, and are deleted.
-    let scratch = super::Removed(prefix.with_file_name("conda"));
+    let scratch = Removed(prefix.with_file_name("conda"));
     let mut command = Command::new(conda);
     command
         .args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"])
         .arg(prefix);
     command.arg(format!("nodejs>={OLDEST},<{}", MAJOR + 1));
     command.env("MAMBA_ROOT_PREFIX", &scratch.0).env("CONDA_PKGS_DIRS", &scratch.0).env("CONDA_REGISTER_ENVS", "false");
-    output(&mut command).await.map(drop)
+    run_on_host(&mut command).await.map(drop)
 }
 
 async fn fetch_official(mirror: &str, prefix: &Path) -> anyhow::Result<()> {
-    let site = Registries::only(format!("{}/latest-v{MAJOR}.x", mirror.trim_end_matches('/')).parse()?)?;
+    let site = Client::new(Registries::only(format!("{}/latest-v{MAJOR}.x", mirror.trim_end_matches('/')).parse()?)?);
     let get = async |file: &str| {
-        let url = site.default_url().join(file)?;
-        match download(|| site.get(url.clone()), MAX_TARBALL_BYTES).await.with_context(|| url.to_string())? {
-            Body::Found(bytes) => Ok(bytes),
-            Body::Missing | Body::TooLarge => bail!("{url} is missing or too large"),
-        }
+        let url = site.registries.default_url().join(file)?;
+        let found = download_tarball(&site, url.clone()).await.map_err(Failure::into_detail);
+        found.with_context(|| url.to_string())?.with_context(|| format!("{url} is missing"))
     };
     // "5b3f…  node-v22.22.3-linux-x64.tar.gz"
     let sums = String::from_utf8(get("SHASUMS256.txt").await?.into())?;

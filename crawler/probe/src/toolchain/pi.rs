@@ -9,18 +9,17 @@ use std::{
 };
 
 use anyhow::{Context, anyhow};
+use piprobe_npm::PI_PACKAGE;
 use piprobe_shared::PackageSpec;
 use semver::Version;
 
-use super::{Toolchain, provide};
-use crate::{
-    PI_PACKAGE, ProbeError, Progress,
-    install::{
-        installer::{self, Installer},
-        proxy::Proxy,
-    },
-    source::tarball::parse_manifest,
+use super::{
+    Toolchain,
+    disk::{self, provide},
+    installer::{self, Installer},
+    proxy::Proxy,
 };
+use crate::{ProbeError, Progress, packument::parse_manifest};
 
 /// How long the answer to "which Pi is the newest?" is believed.
 const NEWEST_LIFETIME: Duration = Duration::from_secs(3600);
@@ -52,7 +51,7 @@ impl Toolchain {
         match (noted, age) {
             (Some(version), Some(age)) if age < NEWEST_LIFETIME => Ok(version),
             (noted, _) => match self.find_tool(&spec(None)).await {
-                Ok((_, _, release)) => {
+                Ok((_, release)) => {
                     fs::create_dir_all(&self.cache_dir)
                         .and_then(|()| fs::write(&note, &release.version))
                         .with_context(|| format!("cannot write {}", note.display()))?;
@@ -65,12 +64,12 @@ impl Toolchain {
     }
 
     pub async fn pi(&self, version: &Version, progress: &Progress) -> Result<Pi, ProbeError> {
-        super::create_open_folder(&self.packages_folder())?;
+        disk::create_open_folder(&self.packages_folder())?;
         let folder = provide(self.packages_folder().join(format!("pi-{version}")), |folder| async move {
             progress.fetching(&format!("Pi {version}"));
-            let (registries, ..) = self.find_tool(&spec(Some(version.to_string()))).await?;
+            let (client, _) = self.find_tool(&spec(Some(version.to_string()))).await?;
             let versions = BTreeMap::from([(PI_PACKAGE.to_owned(), version.to_string())]);
-            let proxy = Arc::new(Proxy::new(registries, true));
+            let proxy = Arc::new(Proxy::new(client, true));
             let outcome = installer::run(Installer::Pnpm, self, &folder, &versions, &proxy, progress).await?;
             Ok(outcome.map_err(|log| anyhow!("cannot install Pi {version}: {log}"))?)
         });

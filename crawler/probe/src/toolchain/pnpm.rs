@@ -14,8 +14,8 @@ impl Toolchain {
         let folder = provide(self.cache_dir.join(format!("pnpm-{MAJOR}")), |folder| async move {
             progress.fetching(&format!("pnpm {MAJOR}"));
             let spec = format!("@pnpm/exe.linux-{}@{MAJOR}", Node::arch()).parse().context("a valid name")?;
-            let (registries, _, release) = self.find_tool(&spec).await?;
-            let tarball = release.download(&registries).await?;
+            let (client, release) = self.find_tool(&spec).await?;
+            let tarball = release.download(&client).await?;
             tar::Archive::new(flate2::read::GzDecoder::new(&tarball[..])).unpack(&folder)?;
             Ok(std::fs::set_permissions(folder.join("package/pnpm"), std::fs::Permissions::from_mode(0o755))?)
         });

@@ -1,7 +1,8 @@
 //! Following the change feed: for packages in the catalog always, and for new ones when discovering.
 
 use chrono::Utc;
-use piprobe_store::crawl::{Service, Urgency};
+use piprobe_shared::Service;
+use piprobe_store::crawl::Urgency;
 
 use super::{
     is_likely,

@@ -1,14 +1,12 @@
 //! Going through the list of all names once. The feed brings whatever is published afterwards.
 
-use piprobe_store::crawl::{Service, Stage, Urgency};
+use piprobe_npm::{Cause, Failure};
+use piprobe_shared::Service;
+use piprobe_store::crawl::{Stage, Urgency};
 use serde::{Deserialize, Serialize};
 
 use super::{is_likely, replication::PAGE_ROWS};
-use crate::crawl::{
-    Crawler, Health,
-    http::{Cause, Failure},
-    meter::Meter,
-};
+use crate::crawl::{Crawler, Health, meter::Meter};
 
 /// With `--every-change`, a registry of up to this many packages is read whole. npm's millions would be more requests
 /// than it allows, so there the option covers changes from now on.
@@ -54,7 +52,7 @@ impl Crawler {
             let page = self.replication_page(Service::Names, &query).await?;
             let total = page.extent.unwrap_or(u64::MAX);
             if page.rows.is_empty() && total.saturating_sub(cursor.rows_read) >= PAGE_ROWS {
-                return Err(Failure::from(Cause::Garbled).into());
+                return Err(Failure::from(Cause::Malformed).into());
             }
             // `startkey` is inclusive, so the list ends when a page brings nothing else.
             let rows: Vec<_> = page.rows.iter().filter(|row| Some(&row.id) != cursor.last_name.as_ref()).collect();

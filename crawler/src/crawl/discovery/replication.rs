@@ -6,14 +6,14 @@
 //! {"total_rows": 4400000, "rows": [{"id": "pi-a", "value": {"rev": "7-ab"}}]}
 //! ```
 
-use piprobe_shared::text;
-use piprobe_store::crawl::{DiscoveredName, Service, Urgency};
+use piprobe_npm::{Cause, Failure, Request};
+use piprobe_shared::{Service, text};
+use piprobe_store::crawl::{DiscoveredName, Urgency};
 use serde::Deserialize;
 
 use crate::crawl::{
     Crawler,
-    http::{Cause, Failure, Reply, Request},
-    json::Object,
+    json::{self, Object},
     packument,
     settings::under,
 };
@@ -73,13 +73,13 @@ impl Crawler {
     /// The newest sequence number.
     pub(super) async fn feed_head(&self) -> Result<u64, Failure> {
         let request = self.replication_request(Service::Feed, "", &[])?;
-        self.client.call(request, |reply: Reply| reply.object()?.get("update_seq").ok_or(Cause::Garbled)).await
+        self.client.call(request, |reply| json::read(reply, |answer| answer.get("update_seq"))).await
     }
 
     pub(super) async fn replication_page(&self, service: Service, query: &[(&str, String)]) -> Result<Page, Failure> {
         let path = if service == Service::Feed { "_changes" } else { "_all_docs" };
         let request = self.replication_request(service, path, query)?;
-        self.client.call(request, |reply: Reply| parse_page(&reply.object()?).ok_or(Cause::Garbled)).await
+        self.client.call(request, |reply| json::read(reply, parse_page)).await
     }
 
     fn replication_request(&self, service: Service, path: &str, query: &[(&str, String)]) -> Result<Request, Failure> {

@@ -10,7 +10,9 @@ use std::{
 };
 
 use chrono::{DateTime, Utc};
-use piprobe_store::crawl::{Coverage, SearchHit, Service, Stage, entity::search};
+use piprobe_npm::{Cause, Failure, Request};
+use piprobe_shared::Service;
+use piprobe_store::crawl::{Coverage, SearchHit, Stage, entity::search};
 
 use super::{
     is_likely,
@@ -18,8 +20,7 @@ use super::{
 };
 use crate::crawl::{
     Crawler, Health, KEYWORD, Pace, Summary,
-    http::{Cause, Failure, Reply, Request},
-    json::Object,
+    json::{self, Object},
     meter::Meter,
     packument,
     settings::under,
@@ -167,7 +168,7 @@ impl Search<'_> {
                 Err(error) => {
                     failures += 1;
                     let cause = error.downcast_ref::<Failure>().map(|failure| &failure.cause);
-                    if failures >= MAX_FAILURES || !matches!(cause, Some(Cause::Status(_) | Cause::Garbled)) {
+                    if failures >= MAX_FAILURES || !matches!(cause, Some(Cause::Status(_) | Cause::Malformed)) {
                         return Err(error);
                     }
                 }
@@ -232,8 +233,7 @@ impl Search<'_> {
             ("size", &PAGE_ROWS.to_string()),
             ("from", &from.to_string()),
         ]);
-        let parse = |reply: Reply| parse_page(&reply.object()?).ok_or(Cause::Garbled);
-        client.call(Request::new(Service::Search, url), parse).await
+        client.call(Request::new(Service::Search, url), |reply| json::read(reply, parse_page)).await
     }
 
     /// Stores the rows and the positions that they bring us to, together.

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use chrono::{DateTime, Datelike, Utc};
-use piprobe_probe::PI_PACKAGE;
+use piprobe_npm::PI_PACKAGE;
 use piprobe_shared::text;
 use serde_json::Value;
 use url::Url;

@@ -20,7 +20,7 @@ pub use downloads::MonthlyCount;
 pub use packument::{Answer, FetchedPackument, Listing, Outcome};
 pub use queue::{FetchRequest, Urgency};
 pub use state::ScheduledRun;
-pub use status::{Coverage, CrawlStatus, Problem, Progress, Service, Stage};
+pub use status::{Coverage, CrawlStatus, Problem, Progress, Stage};
 
 use crate::ROWS_PER_STATEMENT;
 

@@ -1,7 +1,7 @@
 //! The crawler's progress and problems, for the status page and the API.
 
 use chrono::{DateTime, TimeDelta, Utc};
-use piprobe_shared::keyword_enum;
+use piprobe_shared::{Service, keyword_enum};
 use sea_orm::prelude::*;
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
@@ -72,23 +72,6 @@ impl Stage {
             Self::Metadata => "Reading packages",
             Self::Downloads => "Reading download counts",
             Self::Advisories => "Checking advisories",
-        }
-    }
-}
-
-keyword_enum! {
-    pub enum Service { Registry, Search, Feed, Names, Downloads, Advisories }
-}
-
-impl Service {
-    pub fn label(self) -> &'static str {
-        match self {
-            Self::Registry => "the registry",
-            Self::Search => "the registry's search",
-            Self::Feed => "the change feed",
-            Self::Names => "the list of all names",
-            Self::Downloads => "the downloads service",
-            Self::Advisories => "the advisory service",
         }
     }
 }

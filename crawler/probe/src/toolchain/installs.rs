@@ -13,7 +13,7 @@ use anyhow::Context;
 use piprobe_judge::observation::{Installation, Shipped};
 use serde::{Deserialize, Serialize};
 
-use crate::toolchain;
+use super::disk;
 
 /// After this, dependencies may have moved, and are resolved again.
 const LIFETIME: Duration = Duration::from_secs(3600);
@@ -38,10 +38,10 @@ pub struct Folder {
 impl Folder {
     pub async fn create(parent: &Path, key: &str) -> anyhow::Result<Self> {
         // Without this a sweep could find the new folder before it is locked.
-        let _guard = toolchain::lock(&parent.with_added_extension("lock"), false).await?;
-        toolchain::create_open_folder(parent)?;
+        let _guard = disk::lock(&parent.with_added_extension("lock"), false).await?;
+        disk::create_open_folder(parent)?;
         let path = parent.join(format!("{key}-{}", crate::random::hex(8)));
-        toolchain::create_open_folder(&path)?;
+        disk::create_open_folder(&path)?;
         Self::open(path).context("cannot lock a new folder")
     }
 
@@ -88,7 +88,7 @@ fn age(folder: &Path) -> Option<Duration> {
 
 /// Deletes the folders that nobody uses and nobody will. With `all`, also those that could be reused.
 pub async fn sweep(parent: &Path, all: bool) -> anyhow::Result<()> {
-    let guard = toolchain::lock(&parent.with_added_extension("lock"), true).await?;
+    let guard = disk::lock(&parent.with_added_extension("lock"), true).await?;
     let mut folders: Vec<_> = entries(parent).map(|path| (age(&path).unwrap_or(Duration::MAX), path)).collect();
     folders.sort();
     let garbage: Vec<_> = (folders.into_iter().enumerate())

@@ -11,16 +11,14 @@ use std::{
 use bytes::Bytes;
 use hyper::{Method, StatusCode};
 use percent_encoding::percent_decode_str;
+use piprobe_npm::{Cause, Client, Failure};
 use piprobe_shared::{PackageName, text};
 use serde_json::{Value, json};
 use url::Url;
 
 use crate::{
     http::{Request, Response, Server, respond},
-    npm::{
-        Registries,
-        packument::{Body, MAX_TARBALL_BYTES, Packument, download},
-    },
+    packument::{Packument, download_tarball},
 };
 
 /// The port on the sandbox's own loopback.
@@ -29,7 +27,7 @@ pub const PORT: u16 = 4873;
 const WITHHELD: &str = "piprobe-withheld-";
 
 pub struct Proxy {
-    registries: Registries,
+    client: Client,
     /// pnpm has the store that all probes share, so it is kept from dependencies that name a path or a URL.
     withhold: bool,
     state: Mutex<State>,
@@ -88,8 +86,8 @@ impl Proxy {
         format!("http://127.0.0.1:{PORT}")
     }
 
-    pub fn new(registries: Registries, withhold: bool) -> Self {
-        Self { registries, withhold, state: Mutex::default() }
+    pub fn new(client: Client, withhold: bool) -> Self {
+        Self { client, withhold, state: Mutex::default() }
     }
 
     fn state(&self) -> std::sync::MutexGuard<'_, State> {
@@ -121,7 +119,7 @@ impl Proxy {
         let held = self.state().documents.get(&name).cloned();
         let mut document = match held {
             Some(document) => document,
-            None => match Packument::fetch(&self.registries, &name).await? {
+            None => match Packument::fetch(&self.client, &name).await? {
                 Some(document) => document,
                 None => return Ok(None),
             },
@@ -155,13 +153,12 @@ impl Proxy {
         match origin {
             None => Ok(None),
             Some(Origin::Held(bytes)) => Ok(Some(bytes)),
-            Some(Origin::Remote(url)) => {
-                match download(|| self.registries.get(url.clone()), MAX_TARBALL_BYTES).await? {
-                    Body::Found(bytes) => Ok(Some(bytes)),
-                    Body::Missing => anyhow::bail!("the registry lists it and has no tarball"),
-                    Body::TooLarge => anyhow::bail!("it is over {} MB", MAX_TARBALL_BYTES >> 20),
-                }
-            }
+            Some(Origin::Remote(url)) => match download_tarball(&self.client, url).await {
+                Ok(Some(bytes)) => Ok(Some(bytes)),
+                Ok(None) => anyhow::bail!("the registry lists it and has no tarball"),
+                Err(Failure { cause: Cause::TooLarge(mb), .. }) => anyhow::bail!("it is over {mb} MB"),
+                Err(failure) => Err(failure.into_detail()),
+            },
         }
     }
 }

@@ -4,7 +4,8 @@
 
 use std::{
     collections::BTreeMap,
-    path::{Path, PathBuf},
+    path::PathBuf,
+    process::Stdio,
     sync::{Arc, LazyLock},
     time::Duration,
 };
@@ -15,15 +16,14 @@ use piprobe_shared::PackageName;
 use regex::{Captures, Regex};
 use reqwest::{Certificate, Client, Method, NoProxy, Proxy, RequestBuilder, header::AUTHORIZATION};
 use serde_json::Value;
+use tokio::process::Command;
 use url::Url;
-
-use crate::toolchain;
 
 const USER_AGENT: &str = concat!("piprobe/", env!("CARGO_PKG_VERSION"));
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
 
-/// Where packages come from, and a client that may ask there. Cheap to clone.
+/// Where packages come from, with the credentials and connection settings for each registry. Cheap to clone.
 #[derive(Clone)]
 pub struct Registries {
     default: Url,
@@ -37,15 +37,10 @@ pub struct Registries {
 }
 
 impl Registries {
-    /// Asks npm for its configuration. A machine without npm gets one in the cache.
-    pub async fn load(registry: Option<Url>, cache_dir: &Path) -> anyhow::Result<Self> {
-        let npm = match which::which("npm") {
-            Ok(program) => Npm { program, node_folder: None },
-            Err(_) => {
-                let node = toolchain::Node::obtain(cache_dir, &crate::Progress::logged()).await?;
-                Npm { program: node.folder.join("bin/npm"), node_folder: Some(node.folder.join("bin")) }
-            }
-        };
+    /// Asks the npm at `program` for its configuration. `registry` overrides its default registry, and `node_folder`
+    /// is where to find Node when the machine has none.
+    pub async fn load(registry: Option<Url>, program: PathBuf, node_folder: Option<PathBuf>) -> anyhow::Result<Self> {
+        let npm = Npm { program, node_folder };
         let listing = npm.output(npm.command().args(["config", "list", "--json"])).await?;
         let config: BTreeMap<String, Value> =
             serde_json::from_str(&listing).context("npm's configuration is not JSON")?;
@@ -112,13 +107,9 @@ impl Registries {
         name.scope().and_then(|scope| self.scopes.get(scope)).unwrap_or(&self.default)
     }
 
-    /// The same without the override, if there is one.
-    pub(crate) fn as_configured(&self) -> Option<Self> {
+    /// The registries as npm has them, when piprobe was given another default.
+    pub fn as_configured(&self) -> Option<Self> {
         (self.default != self.configured).then(|| Self { default: self.configured.clone(), ..self.clone() })
-    }
-
-    pub fn get(&self, url: Url) -> RequestBuilder {
-        self.request(Method::GET, url)
     }
 
     /// A request with the credentials that npm would send to this URL.
@@ -132,7 +123,7 @@ impl Registries {
     }
 
     /// The registry that npm uses when nothing is configured. None after [`Self::only`].
-    pub async fn npms_own(&self) -> anyhow::Result<Option<Url>> {
+    pub async fn public_registry(&self) -> anyhow::Result<Option<Url>> {
         let Some(npm) = &self.npm else { return Ok(None) };
         let mut command = npm.command();
         for (name, _) in std::env::vars_os() {
@@ -163,16 +154,25 @@ struct Npm {
 }
 
 impl Npm {
-    fn command(&self) -> tokio::process::Command {
-        let mut command = tokio::process::Command::new(&self.program);
-        command.current_dir("/").env("npm_config_update_notifier", "false").kill_on_drop(true);
+    fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        command.current_dir("/").env("npm_config_update_notifier", "false");
         command.envs(self.node_folder.iter().map(|folder| ("PATH", format!("{}:/usr/bin:/bin", folder.display()))));
         command
     }
 
-    async fn output(&self, command: &mut tokio::process::Command) -> anyhow::Result<String> {
-        toolchain::output(command).await.context("cannot read npm's configuration")
+    async fn output(&self, command: &mut Command) -> anyhow::Result<String> {
+        run_on_host(command).await.context("cannot read npm's configuration")
     }
+}
+
+/// Runs one of the host's own programs, such as npm or git, and returns what it printed.
+pub async fn run_on_host(command: &mut Command) -> anyhow::Result<String> {
+    let program = command.as_std().get_program().to_string_lossy().into_owned();
+    let output = command.stdin(Stdio::null()).kill_on_drop(true).output().await;
+    let output = output.with_context(|| format!("cannot run {program}"))?;
+    anyhow::ensure!(output.status.success(), "{program} failed: {}", String::from_utf8_lossy(&output.stderr).trim());
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
 /// Reads lines such as `//example.com/npm/:_authToken = "${TOKEN}" ; comment`.
@@ -228,7 +228,7 @@ mod tests {
         let mut registries = Registries::only("https://a.example".parse().unwrap()).unwrap();
         registries.credentials = Arc::new(credentials(&parse_npmrc(file)));
         let sent = |url: &str| {
-            let request = registries.get(url.parse().unwrap()).build().unwrap();
+            let request = registries.request(Method::GET, url.parse().unwrap()).build().unwrap();
             request.headers().get(AUTHORIZATION).map(|value| value.to_str().unwrap().to_owned())
         };
         assert_eq!(sent("https://a.example/pi-x").as_deref(), Some("Bearer one"));

@@ -1,17 +1,17 @@
-//! How often each service may be asked, and how long to leave it alone when it objects.
+//! How often each service may be asked, and how long to back off after a 429.
 
 use std::{sync::Mutex, time::Duration};
 
-use piprobe_store::crawl::Service;
+use piprobe_shared::Service;
 use tokio::time::{Instant, sleep_until};
 
-use super::Cause;
+use crate::Cause;
 
 /// The longest pause that we choose ourselves after a 429.
 const MAX_BACKOFF: Duration = Duration::from_secs(16 * 60);
-/// The longest `Retry-After` that is believed.
+/// The longest `Retry-After` that is honoured.
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(60 * 60);
-/// After this many failures in a row to reach a service, requests fail at once for a while, and not one timeout each.
+/// After this many failures in a row to reach a service, requests fail at once for a while instead of timing out.
 const FAILURES_WHEN_DOWN: u32 = 24;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -47,63 +47,63 @@ impl Pace {
     }
 }
 
-/// The requests to one service at one address.
-pub struct Lane {
+/// Spaces out the requests to one service at one address, and pauses them all after a 429.
+pub struct RateLimiter {
     service: Service,
     pace: Pace,
     state: Mutex<State>,
 }
 
 struct State {
-    next_turn: Instant,
+    next_slot: Instant,
     paused_until: Instant,
     /// Pauses since the last answer that was not a 429.
-    strikes: u32,
+    backoffs: u32,
     failures: u32,
     down: Option<(Instant, Cause)>,
 }
 
-impl Lane {
+impl RateLimiter {
     pub fn new(service: Service, pace: Pace) -> Self {
         let now = Instant::now();
-        let state = State { next_turn: now, paused_until: now, strikes: 0, failures: 0, down: None };
+        let state = State { next_slot: now, paused_until: now, backoffs: 0, failures: 0, down: None };
         Self { service, pace, state: Mutex::new(state) }
     }
 
     /// Waits until a request may be sent, unless a pause would outlast `deadline`.
-    pub async fn turn(&self, deadline: Instant) -> Result<(), Cause> {
+    pub async fn wait(&self, deadline: Instant) -> Result<(), Cause> {
         loop {
-            let turn = {
+            let slot = {
                 let mut state = self.state();
                 match &state.down {
                     Some((until, cause)) if *until > Instant::now() => return Err(cause.clone()),
-                    _ if state.paused_until > deadline => return Err(Cause::Busy),
+                    _ if state.paused_until > deadline => return Err(Cause::RateLimited),
                     _ => {}
                 }
-                let turn = state.next_turn.max(state.paused_until).max(Instant::now());
-                state.next_turn = turn + self.pace.gap(self.service);
-                turn
+                let slot = state.next_slot.max(state.paused_until).max(Instant::now());
+                state.next_slot = slot + self.pace.gap(self.service);
+                slot
             };
             // Even an expired timer costs a millisecond.
-            if turn > Instant::now() {
-                sleep_until(turn).await;
+            if slot > Instant::now() {
+                sleep_until(slot).await;
             }
-            if self.state().paused_until <= turn {
+            if self.state().paused_until <= slot {
                 return Ok(());
             }
         }
     }
 
-    /// Pauses everyone after a 429 to a request that left at `sent_at`.
+    /// Pauses all requests after a 429 to a request that left at `sent_at`.
     pub fn back_off(&self, sent_at: Instant, retry_after: Option<Duration>) -> Duration {
         let mut state = self.state();
         let asked = retry_after.unwrap_or_default().min(MAX_RETRY_AFTER);
-        // Requests that were in flight together are one offence.
+        // The 429s to requests that were in flight together count as one.
         let own = if sent_at < state.paused_until {
             Duration::ZERO
         } else {
-            state.strikes += 1;
-            self.pace.first_backoff(self.service).saturating_mul(2u32.saturating_pow(state.strikes - 1))
+            state.backoffs += 1;
+            self.pace.first_backoff(self.service).saturating_mul(2u32.saturating_pow(state.backoffs - 1))
         };
         let pause = own.min(MAX_BACKOFF).max(asked);
         state.paused_until = state.paused_until.max(Instant::now() + pause);
@@ -112,7 +112,7 @@ impl Lane {
 
     pub fn answered(&self) {
         let mut state = self.state();
-        (state.strikes, state.failures) = (0, 0);
+        (state.backoffs, state.failures) = (0, 0);
     }
 
     pub fn unreachable(&self, cause: &Cause) {
@@ -124,7 +124,7 @@ impl Lane {
     }
 
     fn state(&self) -> std::sync::MutexGuard<'_, State> {
-        self.state.lock().expect("nothing panics while it holds a lane")
+        self.state.lock().expect("nothing panics while holding it")
     }
 }
 
@@ -134,21 +134,21 @@ mod tests {
 
     #[test]
     fn pauses_double_until_an_answer_and_yield_to_a_longer_retry_after() {
-        let lane = Lane::new(Service::Search, Pace::Polite);
+        let limiter = RateLimiter::new(Service::Search, Pace::Polite);
         let pause = |retry_after: Option<u64>| {
-            let resumed = lane.state().paused_until;
-            lane.back_off(resumed, retry_after.map(Duration::from_secs)).as_secs()
+            let resumed = limiter.state().paused_until;
+            limiter.back_off(resumed, retry_after.map(Duration::from_secs)).as_secs()
         };
         assert_eq!([pause(None), pause(Some(0)), pause(Some(900))], [60, 120, 900]);
-        assert_eq!(lane.back_off(Instant::now(), None), Duration::ZERO, "it was sent before the pause");
-        lane.answered();
+        assert_eq!(limiter.back_off(Instant::now(), None), Duration::ZERO, "it was sent before the pause");
+        limiter.answered();
         assert_eq!(pause(None), 60);
     }
 
     #[tokio::test]
     async fn a_pause_past_the_deadline_is_refused_at_once() {
-        let lane = Lane::new(Service::Downloads, Pace::Polite);
-        lane.back_off(Instant::now(), None);
-        assert_eq!(lane.turn(Instant::now() + Duration::from_secs(10)).await, Err(Cause::Busy));
+        let limiter = RateLimiter::new(Service::Downloads, Pace::Polite);
+        limiter.back_off(Instant::now(), None);
+        assert_eq!(limiter.wait(Instant::now() + Duration::from_secs(10)).await, Err(Cause::RateLimited));
     }
 }

@@ -1,9 +1,7 @@
 //! Why a service gave no usable answer.
 
-use piprobe_shared::text;
-use piprobe_store::crawl::Service;
+use piprobe_shared::{Service, text};
 use reqwest::StatusCode;
-use url::Url;
 
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
 pub enum Cause {
@@ -12,13 +10,13 @@ pub enum Cause {
     #[error("cannot be reached")]
     Unreachable(String),
     #[error("keeps answering 429 Too Many Requests")]
-    Busy,
+    RateLimited,
     #[error("is not offered (it answers {0})")]
     Missing(StatusCode),
     #[error("answers {0}")]
     Status(StatusCode),
     #[error("sent something other than the expected JSON")]
-    Garbled,
+    Malformed,
     #[error("sent a document of more than {0} MB")]
     TooLarge(usize),
     #[error("does not filter by keyword, so it was searched by name")]
@@ -26,23 +24,17 @@ pub enum Cause {
 }
 
 impl Cause {
+    pub(crate) fn timed_out() -> Self {
+        Self::Unreachable("no answer in time".to_owned())
+    }
+
     /// Whether asking again soon could get another answer.
     pub fn is_transient(&self) -> bool {
         match self {
-            Self::Unreachable(_) | Self::Busy | Self::Garbled => true,
+            Self::Unreachable(_) | Self::RateLimited | Self::Malformed => true,
             Self::Status(status) => status.is_server_error() || *status == StatusCode::REQUEST_TIMEOUT,
             Self::Off | Self::Missing(_) | Self::TooLarge(_) | Self::NoQualifiers => false,
         }
-    }
-}
-
-impl From<reqwest::Error> for Cause {
-    fn from(error: reqwest::Error) -> Self {
-        if error.is_timeout() {
-            return Self::Unreachable("no answer in time".to_owned());
-        }
-        // The outer errors only repeat the address.
-        Self::Unreachable(text::one_line(&anyhow::Error::new(error.without_url()).root_cause().to_string(), 200))
     }
 }
 
@@ -50,18 +42,35 @@ impl From<reqwest::Error> for Cause {
 #[error("{cause}")]
 pub struct Failure {
     pub cause: Cause,
-    origin: Option<String>,
+    pub(crate) origin: Option<String>,
+    /// The HTTP library's own words, without the URL.
+    detail: Option<String>,
 }
 
 impl From<Cause> for Failure {
     fn from(cause: Cause) -> Self {
-        Self { cause, origin: None }
+        Self { cause, origin: None, detail: None }
+    }
+}
+
+impl From<reqwest::Error> for Failure {
+    fn from(error: reqwest::Error) -> Self {
+        let (status, timed_out, error) = (error.status(), error.is_timeout(), anyhow::Error::new(error.without_url()));
+        let cause = match status {
+            Some(StatusCode::TOO_MANY_REQUESTS) => Cause::RateLimited,
+            Some(status @ (StatusCode::METHOD_NOT_ALLOWED | StatusCode::NOT_IMPLEMENTED)) => Cause::Missing(status),
+            Some(status) => Cause::Status(status),
+            None if timed_out => Cause::timed_out(),
+            None => Cause::Unreachable(text::one_line(&error.root_cause().to_string(), 200)),
+        };
+        Self { cause, origin: None, detail: Some(format!("{error:#}")) }
     }
 }
 
 impl Failure {
-    pub fn at(url: &Url, cause: Cause) -> Self {
-        Self { cause, origin: Some(url.origin().ascii_serialization()) }
+    /// For a caller whose own message names what was asked for, and where.
+    pub fn into_detail(self) -> anyhow::Error {
+        anyhow::Error::msg(self.detail.unwrap_or_else(|| format!("the server {}", self.cause)))
     }
 
     /// For the site's visitors, who are not told the operator's addresses.

@@ -1,27 +1,25 @@
 //! Finding a release in a registry, and downloading it with its integrity checked.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::collections::BTreeMap;
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, ensure};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use bytes::Bytes;
+use piprobe_npm::{Cause, Client, Failure};
 use piprobe_shared::{PackageName, PackageSpec, text};
-use reqwest::{RequestBuilder, StatusCode, header::ACCEPT};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use sha2::Digest;
 use url::Url;
 
-use super::Registries;
 use crate::ProbeError;
 
 /// The largest document seen on npm is about 39 MB.
-const MAX_PACKUMENT_BYTES: usize = 128 << 20;
-pub const MAX_TARBALL_BYTES: usize = 256 << 20;
+const MAX_PACKUMENT_MB: usize = 128;
+pub const MAX_TARBALL_MB: usize = 256;
 const ABBREVIATED: &str = "application/vnd.npm.install-v1+json; q=1.0, application/json; q=0.8";
-const RETRY_DELAYS: [Duration; 2] = [Duration::from_millis(300), Duration::from_secs(2)];
 
-/// The part of a package's document that an installer needs.
+/// The part of a packument, the registry's document for a package, that an installer needs.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Packument {
@@ -40,77 +38,28 @@ pub struct Release {
     pub integrity: String,
 }
 
-pub enum Body {
-    Found(Bytes),
-    Missing,
-    TooLarge,
-}
-
-/// Downloads at most `max_bytes`, and tries again after a fault that may pass.
-pub async fn download(request: impl Fn() -> RequestBuilder, max_bytes: usize) -> anyhow::Result<Body> {
-    let attempt = || async {
-        let response = request().send().await?;
-        if matches!(response.status(), StatusCode::NOT_FOUND | StatusCode::GONE) {
-            return Ok(Body::Missing);
-        }
-        let mut response = response.error_for_status()?;
-        if response.content_length().is_some_and(|length| length > max_bytes as u64) {
-            return Ok(Body::TooLarge);
-        }
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await? {
-            if body.len() + chunk.len() > max_bytes {
-                return Ok(Body::TooLarge);
-            }
-            body.extend_from_slice(&chunk);
-        }
-        reqwest::Result::Ok(Body::Found(body.into()))
-    };
-    let mut delays = RETRY_DELAYS.into_iter();
-    loop {
-        let error = match attempt().await {
-            Ok(body) => return Ok(body),
-            Err(error) => error,
-        };
-        let refused =
-            error.status().is_some_and(|status| status.is_client_error() && status != StatusCode::TOO_MANY_REQUESTS);
-        match delays.next().filter(|_| !refused) {
-            Some(delay) => tokio::time::sleep(delay).await,
-            None => return Err(error.without_url().into()),
-        }
-    }
-}
-
 impl Packument {
     /// None when the registry has no such package.
-    pub async fn fetch(registries: &Registries, name: &PackageName) -> anyhow::Result<Option<Self>> {
-        let registry = registries.for_package(name);
+    pub async fn fetch(client: &Client, name: &PackageName) -> anyhow::Result<Option<Self>> {
+        let registry = client.registries.for_package(name);
         let url = registry.join(&name.escaped())?;
         let failed = || format!("cannot get {name} from the registry at {}", registry.origin().ascii_serialization());
-        let request = || registries.get(url.clone()).header(ACCEPT, ABBREVIATED);
-        match download(request, MAX_PACKUMENT_BYTES).await.with_context(failed)? {
-            Body::Found(body) => {
-                let document: Self = serde_json::from_slice(&body)
-                    .context("the answer is not a package document")
-                    .with_context(failed)?;
-                anyhow::ensure!(
-                    document.name.eq_ignore_ascii_case(name.as_str()),
-                    "{}: the answer is about something else",
-                    failed()
-                );
-                Ok(Some(document))
-            }
-            Body::Missing => Ok(None),
-            Body::TooLarge => {
-                Err(anyhow!("its document is over {} MB", MAX_PACKUMENT_BYTES >> 20)).with_context(failed)
-            }
-        }
+        let body = match client.download(url, ABBREVIATED, MAX_PACKUMENT_MB).await {
+            Ok(Some(body)) => Ok(body),
+            Ok(None) => return Ok(None),
+            Err(Failure { cause: Cause::TooLarge(mb), .. }) => Err(anyhow!("its document is over {mb} MB")),
+            Err(failure) => Err(failure.into_detail()),
+        };
+        let parse = |body: Vec<u8>| serde_json::from_slice(&body).context("the answer is not a package document");
+        let document: Self = body.and_then(parse).with_context(failed)?;
+        ensure!(document.name.eq_ignore_ascii_case(name.as_str()), "{}: the answer is about something else", failed());
+        Ok(Some(document))
     }
 
     /// Fetches the document, and picks the release that npm would.
-    pub async fn resolve(registries: &Registries, spec: &PackageSpec) -> Result<(Self, Release), ProbeError> {
+    pub async fn resolve(client: &Client, spec: &PackageSpec) -> Result<(Self, Release), ProbeError> {
         let name = &spec.name;
-        let Some(document) = Self::fetch(registries, name).await? else {
+        let Some(document) = Self::fetch(client, name).await? else {
             return Err(ProbeError::NotFound(format!("{name} was not found in this registry. Check the spelling.")));
         };
         let Some(version) = document.pick(spec) else {
@@ -148,21 +97,31 @@ impl Packument {
 }
 
 impl Release {
-    pub async fn download(&self, registries: &Registries) -> Result<Bytes, ProbeError> {
+    pub async fn download(&self, client: &Client) -> Result<Bytes, ProbeError> {
         let id = format!("{}@{}", self.name, self.version);
-        let body = download(|| registries.get(self.tarball.clone()), MAX_TARBALL_BYTES).await;
-        match body.with_context(|| format!("cannot download {id}"))? {
-            Body::Found(bytes) if has_integrity(&bytes, &self.integrity) => Ok(bytes),
-            Body::Found(_) => Err(ProbeError::BadPackage(format!(
+        match download_tarball(client, self.tarball.clone()).await {
+            Ok(Some(bytes)) if has_integrity(&bytes, &self.integrity) => Ok(bytes),
+            Ok(Some(_)) => Err(ProbeError::BadPackage(format!(
                 "the tarball of {id} is corrupt: it does not match the registry's integrity hash"
             ))),
-            Body::Missing => Err(ProbeError::NotFound(format!("the registry lists {id} and has no tarball for it"))),
-            Body::TooLarge => Err(ProbeError::BadPackage(format!(
-                "the tarball of {id} is too large: the limit is {} MB",
-                MAX_TARBALL_BYTES >> 20
-            ))),
+            Ok(None) => Err(ProbeError::NotFound(format!("the registry lists {id} and has no tarball for it"))),
+            Err(Failure { cause: Cause::TooLarge(mb), .. }) => {
+                Err(ProbeError::BadPackage(format!("the tarball of {id} is too large: the limit is {mb} MB")))
+            }
+            Err(failure) => Err(failure.into_detail().context(format!("cannot download {id}")).into()),
         }
     }
+}
+
+pub async fn download_tarball(client: &Client, url: Url) -> Result<Option<Bytes>, Failure> {
+    Ok(client.download(url, "*/*", MAX_TARBALL_MB).await?.map(Bytes::from))
+}
+
+pub fn parse_manifest(bytes: &[u8]) -> anyhow::Result<Value> {
+    let manifest: Value = serde_json::from_str(String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}'))
+        .context("its package.json is not valid JSON")?;
+    ensure!(manifest.is_object(), "its package.json is not an object");
+    Ok(manifest)
 }
 
 pub fn integrity_of(bytes: &[u8]) -> String {

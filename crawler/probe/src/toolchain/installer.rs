@@ -6,11 +6,13 @@ use anyhow::{Context, anyhow};
 use serde_json::json;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::proxy::{self, Proxy};
+use super::{
+    Toolchain, disk,
+    proxy::{self, Proxy},
+};
 use crate::{
     ProbeError, Progress, http,
     sandbox::{Mount, protocol::Endpoint},
-    toolchain::{self, Toolchain},
 };
 
 const TIMEOUT: Duration = Duration::from_secs(600);
@@ -36,14 +38,14 @@ pub async fn run(
 ) -> Result<Result<(), String>, ProbeError> {
     let manifest = folder.join("package.json");
     fs::write(&manifest, json!({"name": "pi-extensions", "private": true, "dependencies": versions}).to_string())?;
-    toolchain::hand_over_tree(folder)?;
+    disk::hand_over_tree(folder)?;
     let registry = format!("--registry={}/", Proxy::url());
     let (mounts, cwd, command, _store);
     match installer {
         Installer::Pnpm => {
             let packages = toolchain.packages_folder();
-            _store = toolchain::lock(&packages.join("store.lock"), false).await?;
-            toolchain::create_open_folder(&packages)?;
+            _store = disk::lock(&packages.join("store.lock"), false).await?;
+            disk::create_open_folder(&packages)?;
             mounts = vec![
                 Mount::read_only(toolchain.pnpm(progress).await?, "/opt/pnpm"),
                 Mount::writable(&packages, PACKAGES),
