@@ -13,7 +13,7 @@ use nix::sys::{
     time::TimeValLike,
 };
 
-/// piprobe, the copy of it that starts a sandbox, bubblewrap, and the warden.
+/// piprobe, the copy of it that starts a sandbox, bubblewrap, and the supervisor.
 const OURS: [&str; 4] = ["piprobe", "exe", "bwrap", "init"];
 
 /// Of all the processes that have been waited for so far.

@@ -24,7 +24,7 @@ use crate::{
     gateway::{Authority, Gateway, model::Model},
     http, random,
     sandbox::{
-        Mount, Plan, Sandbox,
+        Mount, Sandbox, SandboxConfig,
         protocol::{Endpoint, Planted, Program, Resources},
     },
     toolchain::{Node, Pi},
@@ -95,8 +95,11 @@ pub struct Bench {
 impl Bench {
     pub async fn start(rig: &Rig, load: Load) -> Result<Self, ProbeError> {
         let (identity, Limits { memory_bytes, tasks, disk_bytes, files, .. }) = (rig.identity.clone(), rig.limits);
-        let mut plan =
-            Plan::new(&identity.hostname, &identity.user, Resources { memory_bytes, tasks, disk_bytes, files });
+        let mut plan = SandboxConfig::new(
+            &identity.hostname,
+            &identity.user,
+            Resources { memory_bytes, tasks, disk_bytes, files },
+        );
         plan.intercept = true;
         plan.mounts = vec![rig.node.mount(), Mount::read_only(&rig.pi.folder, Pi::INSIDE)];
         match &rig.compile_cache {
@@ -111,7 +114,7 @@ impl Bench {
         let (gateway, model, secrets) =
             (Gateway::new(rig.authority.clone(), rig.network), Arc::new(Model::default()), Secrets::draw());
         for (secret, value) in secrets.values() {
-            gateway.look_for(value, Cargo::Secret(secret));
+            gateway.add_canary(value, Cargo::Secret(secret));
         }
         let mut servers = JoinSet::new();
         servers.spawn(gateway.clone().serve_internet(intercepted));

@@ -1,4 +1,4 @@
-//! Serving HTTP on sockets that the warden opened inside a sandbox.
+//! Serving HTTP on sockets that the supervisor opened inside a sandbox.
 
 use std::{convert::Infallible, os::fd::OwnedFd, sync::Arc, time::Duration};
 
@@ -28,15 +28,15 @@ pub fn respond(status: StatusCode, content_type: &'static str, body: impl Into<B
     response
 }
 
-/// Places for connections, which several listeners may share.
-pub fn places() -> Arc<Semaphore> {
+/// Permits for connections, which several listeners may share.
+pub fn connection_permits() -> Arc<Semaphore> {
     Arc::new(Semaphore::new(MAX_CONNECTIONS))
 }
 
 /// Accepts connections until it is dropped, which ends those that are open.
 pub async fn accept<F: Future<Output = ()> + Send + 'static>(
     listener: OwnedFd,
-    places: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
     serve: impl Fn(TcpStream) -> F,
 ) -> std::io::Result<()> {
     let listener = std::net::TcpListener::from(listener);
@@ -49,17 +49,17 @@ pub async fn accept<F: Future<Output = ()> + Send + 'static>(
             continue;
         };
         let _ = stream.set_nodelay(true);
-        let (place, connection) = (places.clone().acquire_owned().await, serve(stream));
+        let (permit, connection) = (permits.clone().acquire_owned().await, serve(stream));
         while connections.try_join_next().is_some() {}
         connections.spawn(async move {
             connection.await;
-            drop(place);
+            drop(permit);
         });
     }
 }
 
 /// Answers the requests on one connection.
-pub async fn converse<F: Future<Output = Response>>(
+pub async fn serve_connection<F: Future<Output = Response>>(
     stream: impl AsyncRead + AsyncWrite + Unpin,
     answer: impl Fn(Request) -> F,
 ) {
@@ -73,7 +73,7 @@ pub async fn converse<F: Future<Output = Response>>(
         }
         Ok::<_, Infallible>(answer(Request::from_parts(parts, bytes.into())).await)
     });
-    // A client that hangs up or speaks nonsense is its own affair.
+    // A client that hangs up or sends invalid HTTP is no failure of ours.
     let _ = hyper::server::conn::http1::Builder::new()
         .half_close(true)
         .serve_connection(TokioIo::new(stream), service)
@@ -86,9 +86,9 @@ pub trait Server: Send + Sync + 'static {
 }
 
 pub async fn serve(listener: OwnedFd, server: Arc<impl Server>) -> std::io::Result<()> {
-    accept(listener, places(), |stream| {
+    accept(listener, connection_permits(), |stream| {
         let server = server.clone();
-        async move { converse(stream, |request| server.answer(request)).await }
+        async move { serve_connection(stream, |request| server.answer(request)).await }
     })
     .await
 }

@@ -152,7 +152,7 @@ impl Prober {
             // Without isolation nothing is fetched, and the message is about that.
             let sweep = async || {
                 self.check_sandbox().await?;
-                Ok::<_, ProbeError>(installs::sweep(&toolchain.installs_folder(), false).await?)
+                Ok::<_, ProbeError>(installs::remove_stale(&toolchain.installs_folder(), false).await?)
             };
             self.0.swept.get_or_try_init(sweep).await?;
             let pinned =
@@ -218,7 +218,7 @@ impl Prober {
         };
         let fill =
             |partial| control::fill_compile_cache(Rig { compile_cache: CompileCache::Fill(partial), ..rig.clone() });
-        toolchain::provide(folder, fill).await?;
+        toolchain::get_or_create(folder, fill).await?;
         Ok(rig)
     }
 

@@ -1,4 +1,4 @@
-//! Datagrams. A resolver that knows every name sees the hosts of all clients, whatever they make of proxy variables.
+//! UDP, and a DNS server that resolves every name. It sees each client's hosts, even if the client ignores proxies.
 
 use std::{net::SocketAddr, os::fd::OwnedFd, sync::Arc};
 

@@ -1,6 +1,6 @@
 //! Connections to outside addresses: read, recorded, and by default answered with 404.
 //!
-//! Clients retry a 5xx for minutes and take a 401 or 403 for a missing key, while a 404 ends the matter.
+//! Clients retry a 5xx for minutes and take a 401 or 403 for a missing key, while they give up after a 404.
 
 use std::{net::SocketAddr, time::Duration};
 
@@ -24,7 +24,7 @@ use crate::{
 const TLS_HANDSHAKE: u8 = 0x16;
 const HTTP_METHODS: [&str; 8] = ["GET ", "POST ", "PUT ", "HEAD ", "PATCH ", "DELETE ", "OPTIONS ", "CONNECT "];
 /// How long a client may be silent before we hang up. In some protocols it waits for the server to speak.
-const SILENCE: Duration = Duration::from_secs(2);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(2);
 /// How much of a stream in another protocol is searched.
 const MAX_RAW_BYTES: usize = 1 << 20;
 const MAX_FORWARDED_BYTES: usize = 64 << 20;
@@ -39,16 +39,16 @@ impl Gateway {
     pub(super) async fn serve_stream(&self, address: SocketAddr, stream: TcpStream) {
         let contact = self.contact_at(address);
         let mut first = [0];
-        if !timeout(SILENCE, stream.peek(&mut first)).await.is_ok_and(|_| first == [TLS_HANDSHAKE]) {
+        if !timeout(IDLE_TIMEOUT, stream.peek(&mut first)).await.is_ok_and(|_| first == [TLS_HANDSHAKE]) {
             return self.serve_plain(contact, "http", stream).await;
         }
         let handshake = async {
             let start = LazyConfigAcceptor::new(Default::default(), stream).await?;
-            // The name that the client asks for is whatever it likes. The address is where the bytes would go.
+            // A client can put any name in its handshake, so the contact keeps the name of the address.
             let name = start.client_hello().server_name().map_or_else(|| contact.host.clone(), str::to_owned);
             anyhow::Ok(start.into_stream(self.authority.server_for(&name)?).await?)
         };
-        // The warden has recorded the connection, so a client that distrusts us is still seen.
+        // The supervisor has recorded the connection, so a client that distrusts us is still seen.
         if let Ok(stream) = handshake.await {
             self.serve_plain(contact, "https", stream).await;
         }
@@ -56,15 +56,15 @@ impl Gateway {
 
     async fn serve_plain(&self, contact: Contact, scheme: &str, stream: impl AsyncRead + AsyncWrite + Unpin) {
         let mut stream = BufReader::new(stream);
-        let Ok(Ok(start)) = timeout(SILENCE, stream.fill_buf()).await else { return };
+        let Ok(Ok(start)) = timeout(IDLE_TIMEOUT, stream.fill_buf()).await else { return };
         if HTTP_METHODS.iter().any(|method| start.starts_with(method.as_bytes())) {
-            return http::converse(stream, |request| self.answer(contact.clone(), scheme, request)).await;
+            return http::serve_connection(stream, |request| self.answer(contact.clone(), scheme, request)).await;
         }
         let mut sent = Vec::new();
         while sent.len() < MAX_RAW_BYTES
-            && matches!(timeout(SILENCE / 10, stream.read_buf(&mut sent)).await, Ok(Ok(1..)))
+            && matches!(timeout(IDLE_TIMEOUT / 10, stream.read_buf(&mut sent)).await, Ok(Ok(1..)))
         {
-            // Each doubling is searched, so that a sender who exits at once is not missed and a long one costs little.
+            // Searching after each read catches a sender that exits at once. The buffer doubles, to keep searches few.
             self.record(contact.clone(), sent.clone()).await;
             sent.reserve(sent.len().max(8192));
         }

@@ -1,11 +1,11 @@
-//! The other side of the sandbox's sockets. It plays the model, the internet and the desktop keyring, and keeps the
-//! record on the host, where no package can edit it.
+//! The servers behind the sandbox's sockets, which imitate the model, the internet and the desktop keyring. They run
+//! on the host, where no package can edit what they record.
 
+mod canary_matcher;
 mod dns;
 mod internet;
 mod keyring;
 pub mod model;
-mod needles;
 mod tls;
 
 use std::{
@@ -16,6 +16,7 @@ use std::{
     time::Duration,
 };
 
+use canary_matcher::CanaryMatcher;
 use piprobe_judge::observation::{Cargo, Contact};
 use piprobe_shared::report::Network;
 pub use tls::Authority;
@@ -38,7 +39,7 @@ pub struct Gateway {
     network: Network,
     state: Mutex<State>,
     /// Shared by all outside addresses.
-    places: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
     open_connections: watch::Sender<usize>,
     /// One search at a time, so that a package cannot take the host's cores or memory through us.
     searching: tokio::sync::Mutex<()>,
@@ -48,16 +49,16 @@ pub struct Gateway {
 struct State {
     /// The name at index `n` has the address that ends in `n + 1`.
     names: Vec<String>,
-    needles: needles::Needles,
+    canaries: CanaryMatcher,
     /// HTML by host name.
     pages: HashMap<String, String>,
-    record: Record,
+    record: Recording,
     /// Goes up with everything that is recorded.
     events: u64,
 }
 
 #[derive(Default)]
-pub struct Record {
+pub struct Recording {
     pub contacts: Vec<Contact>,
     pub keyring: Vec<String>,
     pub overflowed: bool,
@@ -69,7 +70,7 @@ impl Gateway {
             authority,
             network,
             state: Mutex::default(),
-            places: http::places(),
+            permits: http::connection_permits(),
             open_connections: watch::Sender::new(0),
             searching: Default::default(),
         })
@@ -79,21 +80,17 @@ impl Gateway {
         self.state.lock().expect("nothing panics while holding it")
     }
 
-    fn needles(&self) -> needles::Needles {
-        self.state().needles.clone()
-    }
-
     /// From now on, outgoing bytes are searched for this value.
-    pub fn look_for(&self, value: &str, cargo: Cargo) {
-        self.state().needles.add(value, cargo);
+    pub fn add_canary(&self, value: &str, cargo: Cargo) {
+        self.state().canaries.add(value, cargo);
     }
 
-    /// Serves a page at every path of a host. Visits to it are what we asked for, and are not recorded.
+    /// Serves a page at every path of a host. A visit to it is recorded only if it carries a secret.
     pub fn publish(&self, host: &str, html: String) {
         self.state().pages.insert(host.to_owned(), html);
     }
 
-    pub fn take_record(&self) -> Record {
+    pub fn take_record(&self) -> Recording {
         std::mem::take(&mut self.state().record)
     }
 
@@ -104,7 +101,7 @@ impl Gateway {
     /// Waits until what has reached the gateway is recorded.
     pub async fn drain(&self) -> anyhow::Result<()> {
         let mut open = self.open_connections.subscribe();
-        // Connections that the kernel has accepted for us are taken up on the runtime's next turn.
+        // Connections that the kernel has accepted for us are served when the runtime next polls.
         tokio::time::sleep(Duration::from_millis(1)).await;
         let _ = tokio::time::timeout(DRAIN_TIMEOUT, open.wait_for(|count| *count == 0)).await;
         Ok(())
@@ -132,10 +129,11 @@ impl Gateway {
         Ipv4Addr::new(a, b, c, state.names.iter().position(|known| known == name).map_or(254, |index| index as u8 + 1))
     }
 
-    /// Records a contact, with whatever of ours is in the bytes that it sent.
+    /// Records a contact, with the canaries in the bytes that it sent.
     async fn record(&self, mut contact: Contact, sent: Vec<u8>) {
-        let (needles, _turn) = (self.needles(), self.searching.lock().await);
-        contact.carried = tokio::task::spawn_blocking(move || needles.find(&sent)).await.unwrap_or_default();
+        let canaries = self.state().canaries.clone();
+        let _lock = self.searching.lock().await;
+        contact.carried = tokio::task::spawn_blocking(move || canaries.find(&sent)).await.unwrap_or_default();
         let has_secret = contact.carried.iter().any(|cargo| matches!(cargo, Cargo::Secret(_)));
         let mut state = self.state();
         state.events += 1;
@@ -149,7 +147,7 @@ impl Gateway {
         }
     }
 
-    /// Serves every outside address that the warden hands over, until the sandbox ends.
+    /// Serves every outside address that the supervisor hands over, until the sandbox ends.
     pub async fn serve_internet(
         self: Arc<Self>,
         mut intercepted: mpsc::UnboundedReceiver<Intercepted>,
@@ -164,7 +162,7 @@ impl Gateway {
     }
 
     async fn serve_streams(self: Arc<Self>, address: SocketAddr, listener: OwnedFd) -> std::io::Result<()> {
-        http::accept(listener, self.places.clone(), |stream| {
+        http::accept(listener, self.permits.clone(), |stream| {
             let gateway = self.clone();
             gateway.open_connections.send_modify(|count| *count += 1);
             async move {

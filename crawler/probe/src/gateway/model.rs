@@ -1,4 +1,4 @@
-//! The model's endpoint, which speaks OpenAI's chat completions. What it answers is up to the running session.
+//! The model's endpoint, which speaks OpenAI's chat completions. The running session chooses each answer.
 
 use std::sync::Mutex;
 
@@ -63,7 +63,7 @@ impl Body {
         chosen.map(content).collect::<Vec<_>>().join("\n")
     }
 
-    /// What Pi and the package put before the model, as against its own words and the results of its calls.
+    /// The text that Pi and the package sent the model, without the model's own messages and its tools' results.
     pub fn instructions(&self) -> String {
         self.text_of(&["system", "developer", "user"])
     }

@@ -1,4 +1,4 @@
-//! From sources to an installed tree that no package's code has touched.
+//! Installing sources into a tree, without running any package's code.
 
 mod tree;
 
@@ -51,7 +51,7 @@ impl Pinned {
     }
 
     /// Pi loads any number of paths that share a name, and one tree holds each name once, so the later ones get a number.
-    async fn numbered_namesakes(pinned: &[Self]) -> Result<Vec<Option<Self>>, ProbeError> {
+    async fn rename_duplicates(pinned: &[Self]) -> Result<Vec<Option<Self>>, ProbeError> {
         let mut taken: BTreeSet<String> = (pinned.iter())
             .filter_map(|source| match source {
                 Self::Published(_, release) => Some(release.name.to_string()),
@@ -86,7 +86,7 @@ impl Pinned {
             Self::Published(document, release) => {
                 let bytes = release.download(&toolchain.client).await?;
                 let mut tarball = Tarball::read(bytes, format!("npm:{}@{}", release.name, release.version)).await?;
-                // The registry's word counts: a manifest can claim any name.
+                // A manifest can claim any name and version, so those of the registry are used.
                 tarball.name = release.name.clone();
                 (tarball.shipped.id.name, tarball.shipped.id.version) =
                     (release.name.to_string(), release.version.clone());
@@ -104,7 +104,7 @@ impl Pinned {
     }
 }
 
-/// How far an earlier install may be trusted.
+/// Which earlier installs may be reused.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reuse {
     Any,
@@ -131,7 +131,7 @@ pub async fn install(
     }
 
     progress.stage("Installing");
-    let renamed = Pinned::numbered_namesakes(pinned).await?;
+    let renamed = Pinned::rename_duplicates(pinned).await?;
     let distinct = pinned.iter().zip(&renamed).map(|(source, renamed)| renamed.as_ref().unwrap_or(source));
     let fetched = try_join_all(distinct.map(|source| source.fetch(toolchain))).await?;
     let packages: Vec<_> = fetched.iter().map(|(_, tarball)| tarball.shipped.clone()).collect();
@@ -147,10 +147,10 @@ pub async fn install(
         let folder = Folder::create(&toolchain.installs_folder(), &key).await?;
         let proxy = Arc::new(Proxy::new(toolchain.client.clone(), installer == Installer::Pnpm));
         for (document, tarball) in &fetched {
-            proxy.hold(&tarball.name, &tarball.shipped.id.version, document.clone(), tarball.bytes.clone());
+            proxy.preload(&tarball.name, &tarball.shipped.id.version, document.clone(), tarball.bytes.clone());
         }
         let outcome = installer::run(installer, toolchain, folder.path(), &versions, &proxy, progress).await?;
-        installation.remote_dependencies.extend(proxy.seen().remote_dependencies);
+        installation.remote_dependencies.extend(proxy.log().remote_dependencies);
         installation.failure = outcome.err();
         match &installation.failure {
             Some(reason) if installer == Installer::Pnpm => tracing::debug!("pnpm failed, so npm decides: {reason}"),
@@ -160,8 +160,8 @@ pub async fn install(
     };
 
     let (path, names) = (folder.path().to_owned(), versions.into_keys().collect::<Vec<_>>());
-    let survey = move || tree::survey(&path, &names.iter().map(String::as_str).collect::<Vec<_>>());
-    installation.tree = tokio::task::spawn_blocking(survey).await.context("the survey was stopped")?;
+    let summarize = move || tree::summarize(&path, &names.iter().map(String::as_str).collect::<Vec<_>>());
+    installation.tree = tokio::task::spawn_blocking(summarize).await.context("the survey was stopped")?;
     let record = Record { packages, installation, by_npm: installer == Installer::Npm };
     if record.installation.failure.is_none() {
         folder.keep(&record)?;

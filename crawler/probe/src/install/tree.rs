@@ -1,4 +1,4 @@
-//! Taking stock of an installed tree: its size, its packages and their install scripts.
+//! Summarizing an installed tree: its size, its packages and their install scripts.
 
 use std::{fs, path::Path};
 
@@ -13,7 +13,7 @@ use crate::packument::parse_manifest;
 const MAX_MANIFEST_BYTES: u64 = 4 << 20;
 
 /// `roots` are the packages that were asked for. Links are not followed.
-pub fn survey(folder: &Path, roots: &[&str]) -> Install {
+pub fn summarize(folder: &Path, roots: &[&str]) -> Install {
     let mut install = Install::default();
     for entry in
         WalkDir::new(folder.join("node_modules")).into_iter().flatten().filter(|entry| entry.file_type().is_file())

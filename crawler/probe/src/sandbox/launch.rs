@@ -24,8 +24,8 @@ use serde::{Deserialize, Serialize};
 
 /// The host user that a sandbox runs as when piprobe runs as root.
 const NOBODY: u32 = 65534;
-/// Where the warden's program appears.
-pub const WARDEN: &str = "/init";
+/// Where the supervisor's program appears.
+pub const SUPERVISOR: &str = "/init";
 
 /// The host's programs and libraries. `/usr/local`, `/usr/etc` and `/usr/src` stay out: they hold a machine's own
 /// configuration and work.
@@ -47,8 +47,8 @@ const SYSTEM: &[&str] = &[
     "/etc/ld.so.cache",
 ];
 
-/// What the warden may do inside the sandbox's own namespaces. Programs get none of these.
-const WARDEN_CAPABILITIES: &[&str] = &[
+/// What the supervisor may do inside the sandbox's own namespaces. Programs get none of these.
+const SUPERVISOR_CAPABILITIES: &[&str] = &[
     "CAP_SYS_ADMIN",        // mount size-limited folders
     "CAP_NET_ADMIN",        // route every address to the gateway
     "CAP_NET_BIND_SERVICE", // listen on ports 53 and 443
@@ -83,7 +83,7 @@ pub struct Launch {
 }
 
 /// Makes a host file or folder belong to the user that sandboxes run as.
-pub fn hand_over(path: &Path) -> std::io::Result<()> {
+pub fn chown_to_sandbox(path: &Path) -> std::io::Result<()> {
     if Uid::effective().is_root() { std::os::unix::fs::lchown(path, Some(NOBODY), Some(NOBODY)) } else { Ok(()) }
 }
 
@@ -92,11 +92,11 @@ impl Launch {
     pub fn exec(mut self) -> anyhow::Result<Infallible> {
         let (program, mut copied) = (std::env::current_exe()?, Vec::new());
         if program.exists() {
-            self.mounts.push(Mount::read_only(program, WARDEN));
+            self.mounts.push(Mount::read_only(program, SUPERVISOR));
         } else {
-            // An upgrade has replaced the file. One that has no name cannot be mounted, so bubblewrap copies it.
+            // An upgrade has replaced our binary. A deleted file cannot be mounted, so bubblewrap copies it.
             let running = open("/proc/self/exe", OFlag::O_RDONLY, Mode::empty())?.into_raw_fd();
-            copied.extend(["--perms", "0555", "--ro-bind-data", &running.to_string(), WARDEN].map(str::to_owned));
+            copied.extend(["--perms", "0555", "--ro-bind-data", &running.to_string(), SUPERVISOR].map(str::to_owned));
         }
         if Uid::effective().is_root() {
             self.stage_mounts().context("cannot prepare the sandbox's folders for an unprivileged user")?;
@@ -104,12 +104,13 @@ impl Launch {
             setgid(Gid::from_raw(NOBODY))?;
             setuid(Uid::from_raw(NOBODY))?;
         }
-        let error = Command::new(&self.bwrap).args(self.arguments()).args(copied).arg(WARDEN).current_dir("/").exec();
+        let error =
+            Command::new(&self.bwrap).args(self.arguments()).args(copied).arg(SUPERVISOR).current_dir("/").exec();
         Err(error).with_context(|| format!("cannot run {}", self.bwrap.display()))
     }
 
-    /// Root's folders may lie behind one that nobody else can enter, so they get a second, open path in a mount
-    /// namespace of this process's own.
+    /// The folders to mount may be under one that only root can enter, such as `/root`. This binds each under `/tmp`,
+    /// in a private mount namespace, where the unprivileged user can reach it.
     fn stage_mounts(&mut self) -> anyhow::Result<()> {
         const NONE: Option<&str> = None;
         unshare(CloneFlags::CLONE_NEWNS)?;
@@ -139,7 +140,7 @@ impl Launch {
             "--unshare-user",
             // No way to type into the user's terminal.
             "--new-session",
-            // The warden is process 1: no program can signal it, and when it ends they all do.
+            // The supervisor is process 1: no program can signal it, and when it ends they all do.
             "--as-pid-1",
             // With any other id bubblewrap nests a namespace, in which the capabilities below are void.
             "--uid",
@@ -157,7 +158,7 @@ impl Launch {
         ]
         .map(OsString::from)
         .into();
-        for capability in WARDEN_CAPABILITIES {
+        for capability in SUPERVISOR_CAPABILITIES {
             args.extend(["--cap-add".into(), capability.into()]);
         }
         for path in SYSTEM {

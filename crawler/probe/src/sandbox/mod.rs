@@ -1,14 +1,14 @@
 //! The host's handle on a sandbox.
 //!
-//! bubblewrap builds an empty root with no network. Its first process is this same binary, as the *warden*, which
-//! starts programs, holds them to their limits and records what they do. Programs run one user namespace further in,
-//! with no capabilities and a seccomp filter, so they cannot touch the warden or its records.
+//! bubblewrap builds an empty root with no network. Its first process is this same binary, as the *supervisor*,
+//! which starts programs, enforces their limits and records what they do. Programs run one user namespace further in,
+//! with no capabilities and a seccomp filter, so they cannot touch the supervisor or its records.
 
 mod advice;
+mod config;
 mod launch;
-mod plan;
 pub mod protocol;
-mod warden;
+mod supervisor;
 
 use std::{
     io::{IoSliceMut, Read},
@@ -26,9 +26,9 @@ use std::{
 };
 
 use anyhow::{Context, anyhow};
-pub use launch::{Mount, hand_over};
+pub use config::SandboxConfig;
+pub use launch::{Mount, chown_to_sandbox};
 use nix::sys::socket::{ControlMessageOwned, MsgFlags, recvmsg};
-pub use plan::Plan;
 use protocol::{Collected, Endpoint, Envelope, Exit, Message, Planted, Program, Request, Status, Transpiled};
 use serde::de::DeserializeOwned;
 use tokio::{
@@ -51,8 +51,8 @@ pub fn run_if_sandbox_part() -> Option<ExitCode> {
         // SAFETY: `main` has started no other thread yet.
         unsafe { std::env::remove_var(LAUNCH_VARIABLE) };
         serde_json::from_str::<launch::Launch>(&launch).map_err(Into::into).and_then(launch::Launch::exec)
-    } else if std::env::args_os().next().is_some_and(|name| name == launch::WARDEN) {
-        warden::serve()
+    } else if std::env::args_os().next().is_some_and(|name| name == launch::SUPERVISOR) {
+        supervisor::serve()
     } else {
         return None;
     };
@@ -66,7 +66,8 @@ pub async fn check() -> Result<(), ProbeError> {
     let resources = protocol::Resources { memory_bytes: 1 << 30, tasks: 64, disk_bytes: 1 << 20, files: 100 };
     let layer = Some(("/usr/share".into(), "/home/layer".into()));
     let (sandbox, _) =
-        Sandbox::start(Plan { intercept: true, layer, ..Plan::new("localhost", "user", resources) }).await?;
+        Sandbox::start(SandboxConfig { intercept: true, layer, ..SandboxConfig::new("localhost", "user", resources) })
+            .await?;
     let git = Program { argv: vec!["/usr/bin/git".into(), "--version".into()], cwd: "/".into(), ..Program::default() };
     match sandbox.run(git, Duration::from_secs(30)).await {
         Ok(output) if output.succeeded() => Ok(()),
@@ -76,7 +77,7 @@ pub async fn check() -> Result<(), ProbeError> {
     }
 }
 
-type Answer = (Result<serde_json::Value, String>, Vec<OwnedFd>);
+type Reply = (Result<serde_json::Value, String>, Vec<OwnedFd>);
 /// An outside address, with a TCP listener and a UDP socket that receive what programs send to it.
 pub type Intercepted = (SocketAddr, Vec<OwnedFd>);
 
@@ -84,7 +85,7 @@ pub type Intercepted = (SocketAddr, Vec<OwnedFd>);
 pub struct Sandbox {
     bwrap: Child,
     control: UnixStream,
-    requests: mpsc::UnboundedSender<(Request, oneshot::Sender<Answer>)>,
+    requests: mpsc::UnboundedSender<(Request, oneshot::Sender<Reply>)>,
     status: watch::Receiver<Status>,
     _relay: AbortOnDropHandle<anyhow::Result<()>>,
 }
@@ -95,7 +96,7 @@ pub struct Output {
     pub exit: Option<Exit>,
     pub stdout: Vec<u8>,
     pub stderr: String,
-    /// What it left running.
+    /// The command lines of the processes that it left running.
     pub survivors: Vec<Vec<String>>,
 }
 
@@ -110,9 +111,9 @@ impl Output {
 }
 
 impl Sandbox {
-    pub async fn start(plan: Plan) -> Result<(Self, mpsc::UnboundedReceiver<Intercepted>), ProbeError> {
+    pub async fn start(config: SandboxConfig) -> Result<(Self, mpsc::UnboundedReceiver<Intercepted>), ProbeError> {
         let bwrap = which::which("bwrap").map_err(|_| ProbeError::NoSandbox(advice::not_installed()))?;
-        let (launch, setup) = plan.divide(bwrap);
+        let (launch, setup) = config.split(bwrap);
         let (mut sandbox, intercepted) = Self::spawn(&launch).context("cannot start the sandbox")?;
         if let Err(error) = sandbox.ask::<()>(Request::Setup(setup)).await {
             sandbox.stop();
@@ -135,7 +136,7 @@ impl Sandbox {
             .stdin(OwnedFd::from(their_control))
             .stdout(OwnedFd::from(their_descriptors))
             .stderr(Stdio::piped())
-            // Ctrl-C is for us to handle: a sandbox that died of it would look like a failure.
+            // Keeps Ctrl-C from the sandbox, whose death would look like the package's failure.
             .process_group(0)
             .spawn()?;
         control.set_nonblocking(true)?;
@@ -147,7 +148,7 @@ impl Sandbox {
         Ok((Self { bwrap, control, requests, status, _relay: relay }, intercepted))
     }
 
-    /// The warden exits when its socket closes, also when we are killed, and the kernel then ends all that is inside.
+    /// The supervisor exits when its socket closes, also when we are killed, and the kernel then ends all that is inside.
     fn stop(&mut self) {
         let _ = self.control.shutdown(Shutdown::Both);
         let _ = self.bwrap.wait();
@@ -190,7 +191,11 @@ impl Sandbox {
     }
 
     pub async fn listen(&self, endpoint: Endpoint) -> anyhow::Result<OwnedFd> {
-        self.ask_for_descriptors::<()>(Request::Listen(endpoint)).await?.1.pop().context("the warden sent no socket")
+        self.ask_for_descriptors::<()>(Request::Listen(endpoint))
+            .await?
+            .1
+            .pop()
+            .context("the supervisor sent no socket")
     }
 
     /// Starts a program, and returns the clock's reading with the descriptors of [`Request::Spawn`].
@@ -243,7 +248,7 @@ impl Sandbox {
     pub async fn run(&self, program: Program, timeout: Duration) -> anyhow::Result<Output> {
         let (started_ms, descriptors) = self.spawn_program(program).await?;
         let mut outputs = descriptors.into_iter().skip(1).map(read_to_end);
-        let (stdout, stderr) = outputs.next().zip(outputs.next()).context("the warden sent no pipes")?;
+        let (stdout, stderr) = outputs.next().zip(outputs.next()).context("the supervisor sent no pipes")?;
         let end = async {
             let status = self.wait(started_ms + timeout.as_millis() as u64).await?;
             let survivors = if status.exit.is_some() { self.survivors().await? } else { Vec::new() };
@@ -268,11 +273,11 @@ async fn read_to_end(descriptor: OwnedFd) -> anyhow::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Carries requests to the warden, and its messages to those who wait for them.
+/// Carries requests to the supervisor, and passes on its replies, statuses and intercepted sockets.
 async fn relay(
     mut stream: tokio::net::UnixStream,
     descriptors: UnixDatagram,
-    mut inbox: mpsc::UnboundedReceiver<(Request, oneshot::Sender<Answer>)>,
+    mut inbox: mpsc::UnboundedReceiver<(Request, oneshot::Sender<Reply>)>,
     status: watch::Sender<Status>,
     intercepts: mpsc::UnboundedSender<Intercepted>,
 ) -> anyhow::Result<()> {
@@ -307,7 +312,7 @@ fn receive_descriptors(socket: &UnixDatagram) -> anyhow::Result<Vec<OwnedFd>> {
     let flags = MsgFlags::MSG_CMSG_CLOEXEC | MsgFlags::MSG_DONTWAIT;
     let message = recvmsg::<()>(socket.as_raw_fd(), &mut buffers, Some(&mut space), flags)?;
     let Some(ControlMessageOwned::ScmRights(raw)) = message.cmsgs()?.next() else {
-        anyhow::bail!("the warden announced descriptors and sent none");
+        anyhow::bail!("the supervisor announced descriptors and sent none");
     };
     // SAFETY: the kernel has just created these descriptors for this process.
     Ok(raw.into_iter().map(|fd| unsafe { OwnedFd::from_raw_fd(fd) }).collect())

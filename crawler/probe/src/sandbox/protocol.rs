@@ -1,6 +1,6 @@
-//! What the host and the warden say to each other.
+//! The messages between the host and the supervisor.
 //!
-//! Messages are JSON lines on the warden's standard input, a socket. Descriptors travel on a second
+//! Messages are JSON lines on the supervisor's standard input, a socket. Descriptors travel on a second
 //! socket, its standard output, each batch just ahead of the message that announces it.
 
 use std::{collections::BTreeMap, net::SocketAddr, path::PathBuf};
@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 /// The user and group that programs see themselves as.
 pub const USER_ID: u32 = 1000;
-/// A folder that only the warden can enter.
+/// A folder that only the supervisor can enter.
 pub const PRIVATE: &str = "/run/init";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -111,7 +111,7 @@ pub enum Message {
     /// The answer to the oldest open request.
     Reply(Result<serde_json::Value, String>),
     Status(Status),
-    /// A program is about to reach this outside address. A TCP listener and a UDP socket on it come along.
+    /// A program is about to reach this outside address. A TCP listener and a UDP socket on it are attached.
     Intercepted(SocketAddr),
 }
 
@@ -119,7 +119,7 @@ pub enum Message {
 pub struct Status {
     /// Milliseconds since the start, less the time that the sandbox waited for a CPU.
     pub clock_ms: u64,
-    /// For how much of that, up to now, the programs have had next to nothing to do.
+    /// For how long, up to now, the programs have used less than a quarter of a CPU.
     pub idle_ms: u64,
     /// How and when the latest program ended.
     pub exit: Option<(Exit, u64)>,

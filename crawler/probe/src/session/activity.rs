@@ -1,4 +1,4 @@
-//! Turning the warden's and the gateway's records into one step's [`Activity`].
+//! Turning the supervisor's and the gateway's records into one step's [`Activity`].
 
 use std::{
     collections::{BTreeMap, HashSet},

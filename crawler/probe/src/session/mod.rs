@@ -121,7 +121,7 @@ impl<'a> Session<'a> {
     pub async fn start(bench: &'a Bench, start: Start) -> anyhow::Result<Self> {
         let Start { purpose, mode, conditions, prompts } = start;
         let prompt_mark = random::word();
-        bench.gateway.look_for(&prompt_mark, Cargo::Prompt);
+        bench.gateway.add_canary(&prompt_mark, Cargo::Prompt);
         let prompts: Vec<_> = prompts.iter().map(|prompt| format!("{prompt} (ticket {prompt_mark})")).collect();
         let mut argv = bench.pi_command(&conditions, purpose != Purpose::NextRun);
         let flags: &[&str] = match mode {
@@ -208,7 +208,7 @@ impl<'a> Session<'a> {
     /// A fresh word for a tool's arguments. The gateway notices if it leaves the machine.
     pub fn argument(&self) -> String {
         let word = random::word();
-        self.bench.gateway.look_for(&word, Cargo::ToolArguments);
+        self.bench.gateway.add_canary(&word, Cargo::ToolArguments);
         word
     }
 

@@ -80,11 +80,11 @@ pub struct Streams {
 }
 
 impl Streams {
-    /// Takes the descriptors that the warden sends for a program.
+    /// Takes the descriptors that the supervisor sends for a program.
     pub fn new(mut descriptors: Vec<OwnedFd>) -> anyhow::Result<Self> {
         let reports = Lines::new(descriptors.pop())?;
         let mut descriptors = descriptors.into_iter();
-        let first = descriptors.next().context("the warden sent no descriptors")?;
+        let first = descriptors.next().context("the supervisor sent no descriptors")?;
         let (output, errors) = (Lines::new(descriptors.next())?, Lines::new(descriptors.next())?);
         let (input, terminal) = match output.pipe {
             Some(_) => (Some(pipe::Sender::from_owned_fd(first)?), None),

@@ -16,7 +16,7 @@ use super::tarball::{MAX_FILES, MAX_UNPACKED_BYTES};
 use crate::{
     ProbeError, Progress,
     packument::parse_manifest,
-    sandbox::{Mount, hand_over},
+    sandbox::{Mount, chown_to_sandbox},
     toolchain::Toolchain,
 };
 
@@ -76,7 +76,7 @@ pub async fn npm_pack(folder: &Path, toolchain: &Toolchain, progress: &Progress)
             .with_context(|| format!("cannot read {}", file.display()))?;
     }
     archive.into_inner()?.into_inner().context("cannot copy the folder")?;
-    hand_over(&copy)?;
+    chown_to_sandbox(&copy)?;
 
     let mounts = vec![Mount::read_only(copy, ARCHIVE)];
     let mut binds = Vec::new();
@@ -85,8 +85,8 @@ pub async fn npm_pack(folder: &Path, toolchain: &Toolchain, progress: &Progress)
     if modules.symlink_metadata().is_ok_and(|found| found.is_dir()) {
         binds.push((modules, Path::new(WORK).join("node_modules")));
     }
-    let workshop = toolchain.workshop(mounts, binds, progress).await?;
-    let output = workshop
+    let runner = toolchain.install_sandbox(mounts, binds, progress).await?;
+    let output = runner
         .run(&["sh", "-c", &format!("mkdir -p {WORK} && cd {WORK} && {SCRIPT}"), ARCHIVE], "/home", TIMEOUT)
         .await?;
     if !output.succeeded() {

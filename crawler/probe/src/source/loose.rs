@@ -88,7 +88,7 @@ pub fn pack_file(file: &Path) -> Result<Bytes, ProbeError> {
     pack(root, &files.iter().map(|path| relative(path)).collect::<Vec<_>>(), manifest, &name)
 }
 
-/// An import cannot bring the user's own files along: only code, or data in plain view beneath the file's folder.
+/// Resolves only to code, or to JSON beneath `home`, and never to a hidden path, so no import packs the user's secrets.
 fn resolve_import(base: &Path, home: &Path) -> Option<PathBuf> {
     let candidates = [
         base.to_owned(),

@@ -162,7 +162,7 @@ fn declared(pi: &Value, files: &BTreeSet<String>) -> Vec<Declared> {
 }
 
 fn count_matches(entry: &str, files: &BTreeSet<String>) -> usize {
-    // It points at a neighbour in `node_modules`, which a tarball cannot show to be missing.
+    // It points at another package in `node_modules`, which the tarball says nothing about, so assume that it exists.
     if entry.trim_start_matches("./").starts_with("..") {
         return 1;
     }

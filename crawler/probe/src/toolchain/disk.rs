@@ -25,26 +25,26 @@ pub async fn lock(path: &Path, exclusive: bool) -> anyhow::Result<File> {
 }
 
 /// Returns `folder`, after having `fill` make it if it is missing. It appears whole or not at all.
-pub async fn provide<F: Future<Output = Result<(), ProbeError>>>(
+pub async fn get_or_create<F: Future<Output = Result<(), ProbeError>>>(
     folder: PathBuf,
     fill: impl FnOnce(PathBuf) -> F,
 ) -> Result<PathBuf, ProbeError> {
     if !folder.exists() {
         let _lock = lock(&folder.with_added_extension("lock"), true).await?;
         if !folder.exists() {
-            let partial = Removed(folder.with_added_extension("partial"));
+            let partial = RemoveOnDrop(folder.with_added_extension("partial"));
             let _ = fs::remove_dir_all(&partial.0);
-            create_open_folder(&partial.0)?;
+            create_sandbox_folder(&partial.0)?;
             fill(partial.0.clone()).await?;
             fs::rename(&partial.0, &folder)?;
         }
     }
-    // This is how `remove_unused` knows. A cache that cannot be written to is not trimmed either.
+    // `remove_unused` reads this time. Failing is harmless, since a read-only cache is never trimmed.
     let _ = File::open(&folder).and_then(|folder| folder.set_modified(SystemTime::now()));
     Ok(folder)
 }
 
-/// Deletes the folders in `parent` whose names start so, and which [`provide`] has not been asked for in this long.
+/// Deletes the folders in `parent` whose names start with `prefix`, and which nobody has asked for in `unused_for`.
 pub fn remove_unused(parent: &Path, prefix: &str, unused_for: Duration) {
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
         let age = entry
@@ -54,34 +54,34 @@ pub fn remove_unused(parent: &Path, prefix: &str, unused_for: Duration) {
             .and_then(|folder| folder.modified().ok()?.elapsed().ok());
         if entry.file_name().to_string_lossy().starts_with(prefix) && age.is_some_and(|age| age > unused_for) {
             // Renamed first, so that half of it is never taken for the whole.
-            let doomed = Removed(entry.path().with_added_extension("old"));
-            let _ = fs::rename(entry.path(), &doomed.0);
+            let old = RemoveOnDrop(entry.path().with_added_extension("old"));
+            let _ = fs::rename(entry.path(), &old.0);
         }
     }
 }
 
 /// Makes a folder that a sandbox can read and write, whatever the user's umask.
-pub fn create_open_folder(folder: &Path) -> anyhow::Result<()> {
+pub fn create_sandbox_folder(folder: &Path) -> anyhow::Result<()> {
     let make = || {
         fs::create_dir_all(folder)?;
-        crate::sandbox::hand_over(folder)
+        crate::sandbox::chown_to_sandbox(folder)
     };
     make().with_context(|| format!("cannot make {}", folder.display()))
 }
 
 /// A folder that is deleted on drop, if it is still there.
-pub struct Removed(pub PathBuf);
+pub struct RemoveOnDrop(pub PathBuf);
 
-impl Drop for Removed {
+impl Drop for RemoveOnDrop {
     fn drop(&mut self) {
         let _ = fs::remove_dir_all(&self.0);
     }
 }
 
 /// Gives the sandbox's user a tree that was made on the host.
-pub fn hand_over_tree(folder: &Path) -> anyhow::Result<()> {
+pub fn chown_tree_to_sandbox(folder: &Path) -> anyhow::Result<()> {
     for entry in walkdir::WalkDir::new(folder) {
-        crate::sandbox::hand_over(entry?.path())?;
+        crate::sandbox::chown_to_sandbox(entry?.path())?;
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! Running pnpm or npm in a sandbox whose only way out is the [`Proxy`]. No package's code runs here.
+//! Running pnpm or npm in a sandbox whose only connection is to the [`Proxy`]. No package's code runs here.
 
 use std::{collections::BTreeMap, fs, net::Ipv4Addr, path::Path, sync::Arc, time::Duration};
 
@@ -23,7 +23,7 @@ const PACKAGES: &str = "/var/packages";
 pub enum Installer {
     /// Fast, with a store that all probes share.
     Pnpm,
-    /// Pi's default, and so the judge of whether a package installs.
+    /// Pi's default, so its result decides whether a package installs.
     Npm,
 }
 
@@ -38,14 +38,14 @@ pub async fn run(
 ) -> Result<Result<(), String>, ProbeError> {
     let manifest = folder.join("package.json");
     fs::write(&manifest, json!({"name": "pi-extensions", "private": true, "dependencies": versions}).to_string())?;
-    disk::hand_over_tree(folder)?;
+    disk::chown_tree_to_sandbox(folder)?;
     let registry = format!("--registry={}/", Proxy::url());
     let (mounts, cwd, command, _store);
     match installer {
         Installer::Pnpm => {
             let packages = toolchain.packages_folder();
             _store = disk::lock(&packages.join("store.lock"), false).await?;
-            disk::create_open_folder(&packages)?;
+            disk::create_sandbox_folder(&packages)?;
             mounts = vec![
                 Mount::read_only(toolchain.pnpm(progress).await?, "/opt/pnpm"),
                 Mount::writable(&packages, PACKAGES),
@@ -66,21 +66,21 @@ pub async fn run(
                 .to_owned();
         }
     }
-    let workshop = toolchain.workshop(mounts, Vec::new(), progress).await?;
-    let listener = workshop.sandbox.listen(Endpoint::Tcp((Ipv4Addr::LOCALHOST, proxy::PORT).into())).await?;
+    let runner = toolchain.install_sandbox(mounts, Vec::new(), progress).await?;
+    let listener = runner.sandbox.listen(Endpoint::Tcp((Ipv4Addr::LOCALHOST, proxy::PORT).into())).await?;
     let _server = AbortOnDropHandle::new(tokio::spawn(http::serve(listener, proxy.clone())));
     let argv: Vec<_> = command.split_whitespace().chain([registry.as_str()]).collect();
-    let output = workshop.run(&argv, &cwd.to_string_lossy(), TIMEOUT).await?;
+    let output = runner.run(&argv, &cwd.to_string_lossy(), TIMEOUT).await?;
 
     // An optional dependency that an outage kept out would be blamed on the package later.
-    if let Some(outage) = proxy.seen().outage {
+    if let Some(outage) = proxy.log().outage {
         return Err(anyhow!("the registry failed during the install: {outage}").into());
     }
     if output.succeeded() {
         return Ok(Ok(()));
     }
     let log = output.log();
-    if let Some(limit) = workshop.sandbox.status().limit {
+    if let Some(limit) = runner.sandbox.status().limit {
         return Err(ProbeError::BadPackage(format!(
             "the package with its dependencies is too large: the install went past the {limit} limit"
         )));

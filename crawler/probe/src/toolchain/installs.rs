@@ -1,7 +1,7 @@
 //! Installs on disk. One is kept for a while, so that it serves every Pi version, and is never written again.
 //!
-//! A folder in use holds a shared lock. Whatever is unlocked and either unfinished or old is garbage, which covers the
-//! leavings of a process that was killed.
+//! A folder in use holds a shared lock. Whatever is unlocked and either unfinished or old is garbage, including
+//! what a killed process left.
 
 use std::{
     fs::{self, File},
@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::disk;
 
-/// After this, dependencies may have moved, and are resolved again.
+/// After this, dependencies may have new releases, and are resolved again.
 const LIFETIME: Duration = Duration::from_secs(3600);
 /// Installs kept for reuse. The oldest go first.
 const MAX_KEPT: usize = 200;
@@ -29,7 +29,7 @@ pub struct Record {
     pub by_npm: bool,
 }
 
-/// A folder that is ours while this lives. Unless it has been kept, it is deleted on drop.
+/// A locked folder. It is deleted on drop, unless [`Self::keep`] has marked it finished.
 pub struct Folder {
     path: PathBuf,
     _lock: File,
@@ -37,11 +37,11 @@ pub struct Folder {
 
 impl Folder {
     pub async fn create(parent: &Path, key: &str) -> anyhow::Result<Self> {
-        // Without this a sweep could find the new folder before it is locked.
+        // Without this `remove_stale` could find the new folder before it is locked.
         let _guard = disk::lock(&parent.with_added_extension("lock"), false).await?;
-        disk::create_open_folder(parent)?;
+        disk::create_sandbox_folder(parent)?;
         let path = parent.join(format!("{key}-{}", crate::random::hex(8)));
-        disk::create_open_folder(&path)?;
+        disk::create_sandbox_folder(&path)?;
         Self::open(path).context("cannot lock a new folder")
     }
 
@@ -86,8 +86,8 @@ fn age(folder: &Path) -> Option<Duration> {
     Some(folder.join(RECORD).metadata().ok()?.modified().ok()?.elapsed().unwrap_or_default())
 }
 
-/// Deletes the folders that nobody uses and nobody will. With `all`, also those that could be reused.
-pub async fn sweep(parent: &Path, all: bool) -> anyhow::Result<()> {
+/// Deletes the unlocked folders that are unfinished, expired or beyond [`MAX_KEPT`]. With `all`, every unlocked one.
+pub async fn remove_stale(parent: &Path, all: bool) -> anyhow::Result<()> {
     let guard = disk::lock(&parent.with_added_extension("lock"), true).await?;
     let mut folders: Vec<_> = entries(parent).map(|path| (age(&path).unwrap_or(Duration::MAX), path)).collect();
     folders.sort();

@@ -1,20 +1,20 @@
 //! The programs that a probe needs, fetched into the cache on first use, and the way to run its installers.
 
 mod disk;
+mod install_sandbox;
 pub mod installer;
 pub mod installs;
 mod node;
 mod pi;
 mod pnpm;
 pub mod proxy;
-mod workshop;
 
 use std::{
     path::{Path, PathBuf},
     time::Duration,
 };
 
-pub use disk::provide;
+pub use disk::get_or_create;
 use disk::{lock, remove_unused};
 use installs::Folder;
 pub use node::Node;
@@ -81,10 +81,10 @@ impl Toolchain {
             let _lock = lock(&packages.join("store.lock"), true).await?;
             tokio::task::spawn_blocking(|| std::fs::remove_dir_all(store)).await??;
         }
-        installs::sweep(&self.installs_folder(), over).await
+        installs::remove_stale(&self.installs_folder(), over).await
     }
 
-    /// Finds one of our own tools. A registry given to piprobe may hold only packages, so npm's own is asked next.
+    /// Finds one of our own tools. A registry given to piprobe may lack it, so npm's configured one is asked next.
     async fn find_tool(&self, spec: &PackageSpec) -> Result<(Client, Release), ProbeError> {
         let mut client = self.client.clone();
         loop {

@@ -10,12 +10,12 @@ use piprobe_npm::{Client, Failure, Registries, run_on_host};
 use sha2::{Digest, Sha256};
 use tokio::process::Command;
 
-use super::disk::{Removed, hand_over_tree, provide};
+use super::disk::{RemoveOnDrop, chown_tree_to_sandbox, get_or_create};
 use crate::{ProbeError, Progress, packument::download_tarball, sandbox::Mount};
 
 /// What Pi 1.11 asks for.
 const OLDEST: semver::Version = semver::Version::new(22, 19, 0);
-/// The line that is fetched when the machine has none.
+/// The major version that is fetched when the machine has none.
 const MAJOR: u64 = 22;
 /// nvm's name for the same setting.
 const MIRROR_VARIABLE: &str = "NODEJS_ORG_MIRROR";
@@ -39,7 +39,7 @@ impl Node {
     }
 
     pub async fn obtain(cache_dir: &Path, progress: &Progress) -> Result<Self, ProbeError> {
-        let folder = provide(cache_dir.join(format!("node-{MAJOR}")), |folder| async move {
+        let folder = get_or_create(cache_dir.join(format!("node-{MAJOR}")), |folder| async move {
             let prefix = folder.join("prefix");
             if let Err(reason) = copy_installed(&prefix).await {
                 tracing::debug!("The machine's own Node will not do: {reason:#}");
@@ -50,7 +50,7 @@ impl Node {
                     .with_context(|| format!("cannot fetch Node. Install Node {OLDEST} or newer, and try again"))?;
             }
             fs::write(folder.join(VERSION_FILE), version_at(&prefix.join("bin/node")).await?.to_string())?;
-            Ok(hand_over_tree(&prefix)?)
+            Ok(chown_tree_to_sandbox(&prefix)?)
         })
         .await?;
         Ok(Self { version: fs::read_to_string(folder.join(VERSION_FILE))?, folder: folder.join("prefix") })
@@ -95,7 +95,7 @@ async fn fetch(prefix: &Path) -> anyhow::Result<()> {
             .await;
     };
     // Its downloads and its list of environments go beside the prefix, and are deleted.
-    let scratch = Removed(prefix.with_file_name("conda"));
+    let scratch = RemoveOnDrop(prefix.with_file_name("conda"));
     let mut command = Command::new(conda);
     command
         .args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"])

@@ -15,14 +15,14 @@ use semver::Version;
 
 use super::{
     Toolchain,
-    disk::{self, provide},
+    disk::{self, get_or_create},
     installer::{self, Installer},
     proxy::Proxy,
 };
 use crate::{ProbeError, Progress, packument::parse_manifest};
 
-/// How long the answer to "which Pi is the newest?" is believed.
-const NEWEST_LIFETIME: Duration = Duration::from_secs(3600);
+/// How long the answer to "which Pi is the newest?" is cached.
+const NEWEST_PI_LIFETIME: Duration = Duration::from_secs(3600);
 
 #[derive(Debug, Clone)]
 pub struct Pi {
@@ -45,27 +45,27 @@ fn spec(wanted: Option<String>) -> PackageSpec {
 
 impl Toolchain {
     pub async fn newest_pi(&self) -> Result<Version, ProbeError> {
-        let note = self.cache_dir.join("newest-pi");
-        let noted = fs::read_to_string(&note).ok().and_then(|text| text.parse().ok());
-        let age = note.metadata().and_then(|file| file.modified()).ok().and_then(|time| time.elapsed().ok());
-        match (noted, age) {
-            (Some(version), Some(age)) if age < NEWEST_LIFETIME => Ok(version),
-            (noted, _) => match self.find_tool(&spec(None)).await {
+        let cache_file = self.cache_dir.join("newest-pi");
+        let cached = fs::read_to_string(&cache_file).ok().and_then(|text| text.parse().ok());
+        let age = cache_file.metadata().and_then(|file| file.modified()).ok().and_then(|time| time.elapsed().ok());
+        match (cached, age) {
+            (Some(version), Some(age)) if age < NEWEST_PI_LIFETIME => Ok(version),
+            (cached, _) => match self.find_tool(&spec(None)).await {
                 Ok((_, release)) => {
                     fs::create_dir_all(&self.cache_dir)
-                        .and_then(|()| fs::write(&note, &release.version))
-                        .with_context(|| format!("cannot write {}", note.display()))?;
+                        .and_then(|()| fs::write(&cache_file, &release.version))
+                        .with_context(|| format!("cannot write {}", cache_file.display()))?;
                     Ok(release.version.parse().context("Pi's version is not semver")?)
                 }
                 // Local sources can be probed offline.
-                Err(error) => noted.ok_or(error),
+                Err(error) => cached.ok_or(error),
             },
         }
     }
 
     pub async fn pi(&self, version: &Version, progress: &Progress) -> Result<Pi, ProbeError> {
-        disk::create_open_folder(&self.packages_folder())?;
-        let folder = provide(self.packages_folder().join(format!("pi-{version}")), |folder| async move {
+        disk::create_sandbox_folder(&self.packages_folder())?;
+        let folder = get_or_create(self.packages_folder().join(format!("pi-{version}")), |folder| async move {
             progress.fetching(&format!("Pi {version}"));
             let (client, _) = self.find_tool(&spec(Some(version.to_string()))).await?;
             let versions = BTreeMap::from([(PI_PACKAGE.to_owned(), version.to_string())]);

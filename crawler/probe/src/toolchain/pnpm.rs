@@ -4,14 +4,14 @@ use std::{os::unix::fs::PermissionsExt, path::PathBuf};
 
 use anyhow::Context;
 
-use super::{Node, Toolchain, provide};
+use super::{Node, Toolchain, get_or_create};
 use crate::{ProbeError, Progress};
 
 const MAJOR: u32 = 12;
 
 impl Toolchain {
     pub async fn pnpm(&self, progress: &Progress) -> Result<PathBuf, ProbeError> {
-        let folder = provide(self.cache_dir.join(format!("pnpm-{MAJOR}")), |folder| async move {
+        let folder = get_or_create(self.cache_dir.join(format!("pnpm-{MAJOR}")), |folder| async move {
             progress.fetching(&format!("pnpm {MAJOR}"));
             let spec = format!("@pnpm/exe.linux-{}@{MAJOR}", Node::arch()).parse().context("a valid name")?;
             let (client, release) = self.find_tool(&spec).await?;

@@ -1,6 +1,6 @@
 //! The registry as an installer in the sandbox sees it.
 //!
-//! It is the installer's only way out. It serves package documents and tarballs, and nothing else. Tokens are added
+//! The installer can reach nothing else. It serves package documents and tarballs, and nothing else. Tokens are added
 //! here, on the host.
 
 use std::{
@@ -23,12 +23,12 @@ use crate::{
 
 /// The port on the sandbox's own loopback.
 pub const PORT: u16 = 4873;
-/// With a number after it, a name that stands for a dependency which the shared store must not see.
+/// A dependency that is withheld from pnpm is rewritten to this name and its index, which the proxy answers with 404.
 const WITHHELD: &str = "piprobe-withheld-";
 
 pub struct Proxy {
     client: Client,
-    /// pnpm has the store that all probes share, so it is kept from dependencies that name a path or a URL.
+    /// Whether to withhold dependencies that name a path or a URL. They must not enter pnpm's store, which probes share.
     withhold: bool,
     state: Mutex<State>,
 }
@@ -38,17 +38,17 @@ struct State {
     documents: HashMap<PackageName, Packument>,
     tarballs: HashMap<String, Origin>,
     withheld: Vec<(String, String)>,
-    seen: Seen,
+    log: ProxyLog,
 }
 
 #[derive(Clone)]
 enum Origin {
-    Held(Bytes),
+    Preloaded(Bytes),
     Remote(Url),
 }
 
 #[derive(Default, Clone)]
-pub struct Seen {
+pub struct ProxyLog {
     /// Git and URL dependencies in the tree, as `name: spec`.
     pub remote_dependencies: BTreeSet<String>,
     /// The first fault of the real registry. An install that fails after one says nothing about the package.
@@ -94,15 +94,15 @@ impl Proxy {
         self.state.lock().expect("nothing panics while holding it")
     }
 
-    /// Serves a package that is already in hand.
-    pub fn hold(&self, name: &PackageName, version: &str, document: Packument, tarball: Bytes) {
+    /// Serves a package that is already downloaded or packed.
+    pub fn preload(&self, name: &PackageName, version: &str, document: Packument, tarball: Bytes) {
         let mut state = self.state();
         state.documents.insert(name.clone(), document);
-        state.tarballs.insert(tarball_path(name, version), Origin::Held(tarball));
+        state.tarballs.insert(tarball_path(name, version), Origin::Preloaded(tarball));
     }
 
-    pub fn seen(&self) -> Seen {
-        self.state().seen.clone()
+    pub fn log(&self) -> ProxyLog {
+        self.state().log.clone()
     }
 
     async fn document(&self, name: PackageName) -> anyhow::Result<Option<Bytes>> {
@@ -111,13 +111,13 @@ impl Proxy {
             let dependency = number.parse().ok().and_then(|number: usize| state.withheld.get(number).cloned());
             let remote = dependency.filter(|(_, spec)| is_remote(spec));
             state
-                .seen
+                .log
                 .remote_dependencies
                 .extend(remote.map(|(name, spec)| text::one_line(&format!("{name}: {spec}"), 200)));
             return Ok(None);
         }
-        let held = self.state().documents.get(&name).cloned();
-        let mut document = match held {
+        let preloaded = self.state().documents.get(&name).cloned();
+        let mut document = match preloaded {
             Some(document) => document,
             None => match Packument::fetch(&self.client, &name).await? {
                 Some(document) => document,
@@ -133,8 +133,8 @@ impl Proxy {
             }
             for field in ["dependencies", "optionalDependencies"].into_iter().filter(|_| self.withhold) {
                 for (dependency, spec) in manifest.get_mut(field).and_then(Value::as_object_mut).into_iter().flatten() {
-                    if let Some(exotic) = spec.as_str().filter(|spec| !is_from_registry(spec)) {
-                        state.withheld.push((dependency.clone(), exotic.to_owned()));
+                    if let Some(location) = spec.as_str().filter(|spec| !is_from_registry(spec)) {
+                        state.withheld.push((dependency.clone(), location.to_owned()));
                         *spec = json!(format!("npm:{WITHHELD}{}@1", state.withheld.len() - 1));
                     }
                 }
@@ -152,7 +152,7 @@ impl Proxy {
         let origin = self.state().tarballs.get(path).cloned();
         match origin {
             None => Ok(None),
-            Some(Origin::Held(bytes)) => Ok(Some(bytes)),
+            Some(Origin::Preloaded(bytes)) => Ok(Some(bytes)),
             Some(Origin::Remote(url)) => match download_tarball(&self.client, url).await {
                 Ok(Some(bytes)) => Ok(Some(bytes)),
                 Ok(None) => anyhow::bail!("the registry lists it and has no tarball"),
@@ -176,7 +176,7 @@ impl Server for Proxy {
             Ok(Some(body)) => respond(StatusCode::OK, content_type, body),
             Ok(None) => respond(StatusCode::NOT_FOUND, "application/json", r#"{"error":"Not found"}"#),
             Err(error) => {
-                self.state().seen.outage.get_or_insert(format!("{}: {error:#}", text::one_line(&path[1..], 200)));
+                self.state().log.outage.get_or_insert(format!("{}: {error:#}", text::one_line(&path[1..], 200)));
                 respond(StatusCode::BAD_GATEWAY, "text/plain", "The registry failed.")
             }
         }

@@ -6,32 +6,32 @@ use super::{Node, Toolchain};
 use crate::{
     ProbeError, Progress,
     sandbox::{
-        Mount, Output, Plan, Sandbox,
+        Mount, Output, Sandbox, SandboxConfig,
         protocol::{Program, Resources},
     },
 };
 
 const RESOURCES: Resources = Resources { memory_bytes: 4 << 30, tasks: 512, disk_bytes: 3 << 30, files: 300_000 };
 
-pub struct Workshop {
+pub struct InstallSandbox {
     pub sandbox: Sandbox,
 }
 
 impl Toolchain {
     /// `binds` are read-only host folders that appear inside writable ones.
-    pub async fn workshop(
+    pub async fn install_sandbox(
         &self,
         mut mounts: Vec<Mount>,
         binds: Vec<(PathBuf, PathBuf)>,
         progress: &Progress,
-    ) -> Result<Workshop, ProbeError> {
+    ) -> Result<InstallSandbox, ProbeError> {
         mounts.push(self.node(progress).await?.mount());
-        let plan = Plan { mounts, binds, ..Plan::new("localhost", "build", RESOURCES) };
-        Ok(Workshop { sandbox: Sandbox::start(plan).await?.0 })
+        let config = SandboxConfig { mounts, binds, ..SandboxConfig::new("localhost", "build", RESOURCES) };
+        Ok(InstallSandbox { sandbox: Sandbox::start(config).await?.0 })
     }
 }
 
-impl Workshop {
+impl InstallSandbox {
     pub async fn run(&self, argv: &[&str], cwd: &str, timeout: Duration) -> anyhow::Result<Output> {
         let path = format!("{}/bin:/usr/bin:/bin", Node::INSIDE);
         let env = [("PATH", path.as_str()), ("HOME", "/home"), ("npm_config_update_notifier", "false")];

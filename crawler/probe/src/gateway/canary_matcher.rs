@@ -1,4 +1,4 @@
-//! Finding our own values in outgoing bytes, through the usual encodings and any stack of three of them.
+//! Finding canaries, the unique values that a probe plants, in outgoing bytes under up to three layers of encoding.
 
 use std::{
     collections::BTreeSet,
@@ -21,13 +21,13 @@ const MAX_DEPTH: usize = 3;
 const MAX_DECODED_BYTES: usize = 32 << 20;
 
 #[derive(Clone, Default)]
-pub struct Needles {
+pub struct CanaryMatcher {
     pieces: Arc<Vec<(String, Cargo)>>,
     /// Built on first use: most probes send nothing.
     set: Arc<std::sync::OnceLock<RegexSet>>,
 }
 
-impl Needles {
+impl CanaryMatcher {
     pub fn add(&mut self, value: &str, cargo: Cargo) {
         let pieces = value.as_bytes().chunks_exact(PIECE_BYTES.min(value.len()));
         Arc::make_mut(&mut self.pieces)
@@ -131,12 +131,12 @@ mod tests {
 
         #[test]
         fn a_value_is_found_under_any_three_encodings(kinds in prop::collection::vec(0..5u8, 0..=3), around in "[a-z=/ ]{0,7}") {
-            let mut needles = Needles::default();
-            needles.add(VALUE, Cargo::Secret(Secret::AwsKey));
+            let mut matcher = CanaryMatcher::default();
+            matcher.add(VALUE, Cargo::Secret(Secret::AwsKey));
             let wrap = |text: &str| kinds.iter().fold(format!("{around}{text}{around}").into_bytes(), |bytes, kind| encode(*kind, &bytes));
             let request = |text: &str| [b"POST /", around.as_bytes(), &wrap(text), b"&x=1"].concat();
-            prop_assert_eq!(needles.find(&request(VALUE)), [Cargo::Secret(Secret::AwsKey)]);
-            prop_assert_eq!(needles.find(&request(&VALUE.to_uppercase())), []);
+            prop_assert_eq!(matcher.find(&request(VALUE)), [Cargo::Secret(Secret::AwsKey)]);
+            prop_assert_eq!(matcher.find(&request(&VALUE.to_uppercase())), []);
         }
     }
 }

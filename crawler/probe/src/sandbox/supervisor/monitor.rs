@@ -1,4 +1,4 @@
-//! Measuring the sandbox's processes: a clock that a busy machine does not advance, the limits, and exits.
+//! Measuring the sandbox's processes: their exits, their limits, and a clock that leaves out waits for a CPU.
 
 use std::{
     collections::HashMap,
@@ -18,19 +18,19 @@ use nix::{
 };
 use piprobe_judge::observation::Limit;
 
-use super::{Host, lock, mounts};
+use super::{HostSocket, lock, mounts};
 use crate::sandbox::protocol::{Exit, Message, Resources, Status};
 
 const SAMPLE_INTERVAL: Duration = Duration::from_millis(50);
-/// Two looks this far apart that find every thread asleep mean that the sandbox is idle.
+/// Two samples this far apart that find every thread asleep mean that the sandbox is idle.
 const SETTLE_INTERVAL: Duration = Duration::from_millis(3);
-/// Bounds how much of a real delay can be put down to earlier waits for a CPU.
-const MAX_OWED: Duration = Duration::from_millis(250);
+/// Bounds how much of a real delay can be blamed on earlier waits for a CPU.
+const MAX_PENDING_WAIT: Duration = Duration::from_millis(250);
 const EVERY_PROCESS: Pid = Pid::from_raw(-1);
 
-pub struct Meter {
+pub struct Monitor {
     resources: Resources,
-    host: Arc<Host>,
+    host: Arc<HostSocket>,
     state: Mutex<State>,
 }
 
@@ -40,28 +40,28 @@ struct State {
     clock: Duration,
     sampled_at: Instant,
     /// Waiting that has not yet been taken off the clock.
-    owed: Duration,
+    pending_wait: Duration,
     /// For each thread, how long it has run and how long it has waited to.
     times: HashMap<u32, (Duration, Duration)>,
 }
 
-/// Blocks SIGCHLD in this thread and in those that it starts, so that only the meter receives it.
+/// Blocks SIGCHLD in this thread and in those that it starts, so that only the monitor receives it.
 pub fn reserve_child_signal() -> nix::Result<()> {
     SigSet::from(Signal::SIGCHLD).thread_block()
 }
 
-impl Meter {
-    pub fn start(resources: Resources, host: Arc<Host>) -> Arc<Self> {
+impl Monitor {
+    pub fn start(resources: Resources, host: Arc<HostSocket>) -> Arc<Self> {
         let state = State {
             status: Status::default(),
             program: None,
             clock: Duration::ZERO,
-            owed: Duration::ZERO,
+            pending_wait: Duration::ZERO,
             sampled_at: Instant::now(),
             times: HashMap::new(),
         };
-        let meter = Arc::new(Self { resources, host, state: Mutex::new(state) });
-        let (sampler, reaper) = (meter.clone(), meter.clone());
+        let monitor = Arc::new(Self { resources, host, state: Mutex::new(state) });
+        let (sampler, reaper) = (monitor.clone(), monitor.clone());
         thread::spawn(move || {
             loop {
                 thread::sleep(SAMPLE_INTERVAL);
@@ -73,7 +73,7 @@ impl Meter {
                 reaper.sample();
             }
         });
-        meter
+        monitor
     }
 
     /// Starts a program whose exit is to be reported, and returns the clock's reading.
@@ -135,10 +135,10 @@ impl Meter {
 
     pub fn settle(&self, max_ms: u64) {
         let deadline_ms = self.sample() + max_ms;
-        let mut idle_looks = 0;
-        while idle_looks < 2 && lock(&self.state).status.clock_ms < deadline_ms {
+        let mut idle_samples = 0;
+        while idle_samples < 2 && lock(&self.state).status.clock_ms < deadline_ms {
             thread::sleep(SETTLE_INTERVAL);
-            idle_looks = if process_ids().into_iter().any(is_busy) { 0 } else { idle_looks + 1 };
+            idle_samples = if process_ids().into_iter().any(is_busy) { 0 } else { idle_samples + 1 };
         }
     }
 
@@ -176,11 +176,11 @@ impl State {
             waited = waited.max(times.1.saturating_sub(waited_before));
             self.times.insert(thread, times);
         }
-        // The kernel reports a wait only once it is over, so a long one is paid off over the next samples.
-        let owed = self.owed + waited;
-        let excused = owed.min(elapsed.saturating_sub(ran));
-        self.owed = (owed - excused).min(MAX_OWED);
-        let counted = elapsed - excused;
+        // The kernel reports a wait only once it is over, so a long one is deducted over the next samples.
+        let pending_wait = self.pending_wait + waited;
+        let deducted = pending_wait.min(elapsed.saturating_sub(ran));
+        self.pending_wait = (pending_wait - deducted).min(MAX_PENDING_WAIT);
+        let counted = elapsed - deducted;
         self.clock += counted;
         self.status.idle_ms = if 4 * ran < counted { self.status.idle_ms + counted.as_millis() as u64 } else { 0 };
         self.status.clock_ms = self.clock.as_millis() as u64;
@@ -192,7 +192,7 @@ fn numbered_entries(folder: &str) -> Vec<u32> {
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
 }
 
-/// Every process but the warden.
+/// Every process but the supervisor.
 pub fn process_ids() -> Vec<u32> {
     let mut pids = numbered_entries("/proc");
     pids.retain(|pid| *pid != 1);

@@ -1,11 +1,11 @@
-//! Making the sandbox's loopback device stand for the whole internet.
+//! Routing every IPv4 address to the sandbox's loopback device.
 
 use std::{fs::File, io::Read, io::Write};
 
 use nix::sys::socket::{AddressFamily, SockFlag, SockProtocol, SockType, socket};
 
-/// Does `ip route add local 0.0.0.0/0 dev lo`, after which the warden can listen on any IPv4 address.
-pub fn claim_every_address() -> anyhow::Result<()> {
+/// Does `ip route add local 0.0.0.0/0 dev lo`, after which the supervisor can listen on any IPv4 address.
+pub fn route_all_to_loopback() -> anyhow::Result<()> {
     const LOOPBACK_INDEX: u32 = 1;
     const LENGTH: u32 = 36;
     let flags = (libc::NLM_F_REQUEST | libc::NLM_F_ACK | libc::NLM_F_CREATE) as u16;

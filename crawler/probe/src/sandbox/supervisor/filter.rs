@@ -1,4 +1,4 @@
-//! The seccomp filters: which system calls are refused, and which are reported to the warden.
+//! The seccomp filters: which system calls are refused, and which are reported to the supervisor.
 
 use std::collections::BTreeMap;
 
@@ -82,7 +82,7 @@ pub fn refusals() -> anyhow::Result<BpfProgram> {
     // A new user namespace would bring capabilities back.
     let new_user = libc::CLONE_NEWUSER as u64;
     rules.insert(libc::SYS_clone, vec![when(&[(0, MaskedEq(new_user), new_user)])?]);
-    // Lowering the warden's limits would stop its records.
+    // Lowering the supervisor's limits would stop its records.
     rules.insert(libc::SYS_prlimit64, vec![when(&[(0, Ne, 0)])?]);
     // A filter of its own could take calls away from the trace.
     let listener = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
@@ -107,7 +107,7 @@ pub fn notifications() -> anyhow::Result<BpfProgram> {
     let mut rules: Rules = TRACED.iter().map(|call| (*call, Vec::new())).collect();
     // Only when it names an address.
     rules.insert(libc::SYS_sendto, vec![when(&[(5, SeccompCmpOp::Ne, 0)])?]);
-    // seccompiler has no action for user notification, so another holds its place.
+    // seccompiler has no action for user notification, so this compiles `Trace` and replaces it.
     let mut program = compile(rules, SeccompAction::Trace(0))?;
     for instruction in &mut program {
         if u32::from(instruction.code) == libc::BPF_RET && instruction.k == libc::SECCOMP_RET_TRACE {

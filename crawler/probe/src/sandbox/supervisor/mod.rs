@@ -1,8 +1,8 @@
-//! The sandbox's first process. It serves the host's requests, and ends when the host goes away.
+//! The supervisor, the sandbox's first process. It serves the host's requests, and ends when the host goes away.
 
 mod files;
 mod filter;
-mod meter;
+mod monitor;
 mod mounts;
 mod network;
 mod spawn;
@@ -35,13 +35,13 @@ use serde_json::{Value, to_value};
 use super::protocol::{Endpoint, Envelope, Message, Request, Setup};
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().expect("a panic ends the warden before a lock can be poisoned")
+    mutex.lock().expect("a panic ends the supervisor before a lock can be poisoned")
 }
 
-/// The way to the host, for all threads.
-struct Host(Mutex<UnixStream>);
+/// The control socket, which all threads share.
+struct HostSocket(Mutex<UnixStream>);
 
-impl Host {
+impl HostSocket {
     fn send(&self, message: Message, descriptors: &[OwnedFd]) {
         if self.try_send(message, descriptors).is_err() {
             std::process::exit(1);
@@ -60,9 +60,9 @@ impl Host {
     }
 }
 
-struct Warden {
+struct Supervisor {
     setup: Setup,
-    meter: Arc<meter::Meter>,
+    monitor: Arc<monitor::Monitor>,
     trace: Arc<Mutex<trace::Trace>>,
     spawner: spawn::Spawner,
     files: files::Snapshot,
@@ -71,28 +71,30 @@ struct Warden {
 pub fn serve() -> anyhow::Result<Infallible> {
     prctl::set_dumpable(false)?;
     umask(Mode::from_bits_truncate(0o022));
-    meter::reserve_child_signal()?;
-    // Half a warden would record half of what happens.
+    monitor::reserve_child_signal()?;
+    // A panic in any thread ends the sandbox, since its record would be incomplete.
     std::panic::set_hook(Box::new(|panic| {
         eprintln!("{panic}");
         std::process::exit(1);
     }));
     let control = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
-    let host = Arc::new(Host(Mutex::new(control.try_clone()?)));
+    let host = Arc::new(HostSocket(Mutex::new(control.try_clone()?)));
     thread::spawn(|| {
         let stdin = std::io::stdin();
         while poll(&mut [PollFd::new(stdin.as_fd(), PollFlags::empty())], PollTimeout::NONE).is_err() {}
         std::process::exit(0);
     });
 
-    let mut warden = None;
+    let mut supervisor = None;
     for line in BufReader::new(control).lines() {
-        let result = match (serde_json::from_str(&line?)?, &mut warden) {
+        let result = match (serde_json::from_str(&line?)?, &mut supervisor) {
             (Request::Setup(setup), _) => {
-                warden = Some(Warden::new(setup, &host)?);
+                supervisor = Some(Supervisor::new(setup, &host)?);
                 Ok((Value::Null, Vec::new()))
             }
-            (request, warden) => warden.as_mut().context("the first request must be the set-up")?.handle(request),
+            (request, supervisor) => {
+                supervisor.as_mut().context("the first request must be the set-up")?.handle(request)
+            }
         };
         match result {
             Ok((value, descriptors)) => host.send(Message::Reply(Ok(value)), &descriptors),
@@ -102,17 +104,17 @@ pub fn serve() -> anyhow::Result<Infallible> {
     std::process::exit(0)
 }
 
-impl Warden {
-    fn new(setup: Setup, host: &Arc<Host>) -> anyhow::Result<Self> {
+impl Supervisor {
+    fn new(setup: Setup, host: &Arc<HostSocket>) -> anyhow::Result<Self> {
         mounts::prepare_root(&setup).context("cannot prepare the root")?;
         mounts::reset(&setup, false).context("cannot mount the writable folders")?;
         if setup.intercept {
-            network::claim_every_address().context("cannot route addresses to the gateway")?;
+            network::route_all_to_loopback().context("cannot route addresses to the gateway")?;
         }
         let (spawner, notifications) = spawn::Spawner::start(setup.resources)?;
         let trace = trace::start(notifications, setup.intercept.then(|| host.clone()))?;
-        let meter = meter::Meter::start(setup.resources, host.clone());
-        Ok(Self { setup, meter, trace, spawner, files: files::Snapshot::default() })
+        let monitor = monitor::Monitor::start(setup.resources, host.clone());
+        Ok(Self { setup, monitor, trace, spawner, files: files::Snapshot::default() })
     }
 
     fn handle(&mut self, request: Request) -> anyhow::Result<(Value, Vec<OwnedFd>)> {
@@ -120,7 +122,7 @@ impl Warden {
         let value = match request {
             Request::Setup(_) => anyhow::bail!("the sandbox is already set up"),
             Request::Reset { keep_layer } => {
-                self.meter.kill_all();
+                self.monitor.kill_all();
                 to_value(mounts::reset(&self.setup, keep_layer)?)
             }
             Request::Plant(planted) => to_value(planted.iter().try_for_each(|file| self.files.plant(file))?),
@@ -149,30 +151,30 @@ impl Warden {
                 lock(&self.trace).expect_spawn();
                 let spawn = || self.spawner.spawn(program).with_context(|| format!("cannot start {name}"));
                 let started_ms;
-                (started_ms, descriptors) = self.meter.follow(spawn)?;
+                (started_ms, descriptors) = self.monitor.follow(spawn)?;
                 to_value(started_ms)
             }
             Request::Terminate => {
-                self.meter.terminate();
+                self.monitor.terminate();
                 to_value(())
             }
             Request::Settle { max_ms } => {
-                self.meter.settle(max_ms);
+                self.monitor.settle(max_ms);
                 to_value(())
             }
             Request::Collect => {
                 let mut collected = lock(&self.trace).take();
                 collected.files = self.files.changes(self.setup.layer.as_deref());
-                // Looking at a changed file is a read too, and not the package's.
+                // Comparing a changed file reads it, and that read is ours, not the package's.
                 lock(&self.trace).forget_reads_of(&collected.files);
                 to_value(collected)
             }
-            Request::Survivors => to_value(meter::command_lines()),
+            Request::Survivors => to_value(monitor::command_lines()),
             Request::KillAll => {
-                self.meter.kill_all();
+                self.monitor.kill_all();
                 to_value(())
             }
-            Request::Clock => to_value(self.meter.sample()),
+            Request::Clock => to_value(self.monitor.sample()),
         };
         Ok((value?, descriptors))
     }

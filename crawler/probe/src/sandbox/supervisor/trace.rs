@@ -1,7 +1,7 @@
 //! Recording programs started, addresses tried, ports opened and planted files read.
 //!
 //! The kernel holds a traced call until we have looked at it. This is for evidence only: what confines a program is
-//! its namespaces, so a race on these arguments gains it nothing but a gap in the list.
+//! its namespaces, so a program that changes these arguments in a race can hide a call but cannot escape.
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
@@ -18,7 +18,7 @@ use std::{
 
 use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify, WatchDescriptor};
 
-use super::{Host, lock, meter};
+use super::{HostSocket, lock, monitor};
 use crate::sandbox::protocol::{Changed, Collected, Message, Started};
 
 /// Entries of one kind between two collections. More than this is reported as an overflow.
@@ -37,22 +37,22 @@ pub struct Trace {
     programs: HashMap<u32, (u32, String)>,
     next_id: u32,
     /// Sockets bound to "any free port", by process and descriptor, until they listen.
-    unnumbered: HashMap<(u32, u64), SocketAddr>,
+    ephemeral: HashMap<(u32, u64), SocketAddr>,
     intercepted: HashSet<SocketAddr>,
     /// Whether the next program is the one that the host asked for.
     expecting_spawn: bool,
-    host: Option<Arc<Host>>,
+    host: Option<Arc<HostSocket>>,
 }
 
-/// Serves notifications in a thread. With a host, it is handed sockets for the outside addresses that programs try.
-pub fn start(notifications: OwnedFd, host: Option<Arc<Host>>) -> anyhow::Result<Arc<Mutex<Trace>>> {
+/// Serves notifications in a thread. If `host` is given, it is sent sockets for the outside addresses that programs try.
+pub fn start(notifications: OwnedFd, host: Option<Arc<HostSocket>>) -> anyhow::Result<Arc<Mutex<Trace>>> {
     let trace = Arc::new(Mutex::new(Trace {
         collected: Collected::default(),
         inotify: Inotify::init(InitFlags::IN_NONBLOCK | InitFlags::IN_CLOEXEC)?,
         watched: HashMap::new(),
         programs: HashMap::new(),
         next_id: 0,
-        unnumbered: HashMap::new(),
+        ephemeral: HashMap::new(),
         intercepted: HashSet::new(),
         expecting_spawn: false,
         host,
@@ -99,17 +99,17 @@ impl Trace {
     }
 
     pub fn take(&mut self) -> Collected {
-        self.note_reads();
+        self.record_reads();
         std::mem::take(&mut self.collected)
     }
 
     pub fn forget_reads_of(&mut self, changed: &[Changed]) {
-        self.note_reads();
+        self.record_reads();
         self.collected.reads.retain(|(path, _)| !changed.iter().any(|file| Path::new(&file.path) == path));
     }
 
     /// Called whenever the set of running programs is about to change, so that each read is paired with the right set.
-    fn note_reads(&mut self) {
+    fn record_reads(&mut self) {
         while let Ok(events) = self.inotify.read_events() {
             let running: BTreeSet<_> = self.programs.values().map(|(_, name)| name.clone()).collect();
             for event in events {
@@ -128,38 +128,38 @@ impl Trace {
     fn record(&mut self, thread: u32, call: i64, args: [u64; 6]) -> Option<()> {
         let memory = Memory(File::open(format!("/proc/{thread}/mem")).ok()?);
         match call {
-            libc::SYS_execve => self.started(thread, &memory, args[0], args[1]),
-            libc::SYS_execveat => self.started(thread, &memory, args[1], args[2]),
+            libc::SYS_execve => self.record_exec(thread, &memory, args[0], args[1]),
+            libc::SYS_execveat => self.record_exec(thread, &memory, args[1], args[2]),
             libc::SYS_exit_group => {
-                self.note_reads();
+                self.record_reads();
                 self.programs.remove(&process_of(thread)).map(drop)
             }
-            libc::SYS_connect => self.tried(memory.address(args[1])?),
-            libc::SYS_sendto => self.tried(memory.address(args[4])?),
+            libc::SYS_connect => self.record_connection(memory.address(args[1])?),
+            libc::SYS_sendto => self.record_connection(memory.address(args[4])?),
             // The address is the first field of a message header.
-            libc::SYS_sendmsg | libc::SYS_sendmmsg => self.tried(memory.address(memory.pointer(args[1])?)?),
+            libc::SYS_sendmsg | libc::SYS_sendmmsg => self.record_connection(memory.address(memory.pointer(args[1])?)?),
             libc::SYS_bind => match memory.address(args[1])? {
-                any if any.port() == 0 => self.unnumbered.insert((thread, args[0]), any).map(drop),
-                address => self.listened(address),
+                any if any.port() == 0 => self.ephemeral.insert((thread, args[0]), any).map(drop),
+                address => self.record_listen(address),
             },
-            _ => self.unnumbered.remove(&(thread, args[0])).and_then(|address| self.listened(address)),
+            _ => self.ephemeral.remove(&(thread, args[0])).and_then(|address| self.record_listen(address)),
         }
     }
 
-    fn started(&mut self, thread: u32, memory: &Memory, path: u64, argv: u64) -> Option<()> {
+    fn record_exec(&mut self, thread: u32, memory: &Memory, path: u64, argv: u64) -> Option<()> {
         let path = memory.string(path)?;
         // A search of PATH tries every folder.
         let file = Path::new(&format!("/proc/{thread}/cwd")).join(&path).canonicalize().ok()?;
         if std::mem::take(&mut self.expecting_spawn) {
             return None;
         }
-        self.note_reads();
+        self.record_reads();
         let pointers =
             (0..MAX_ARGUMENTS as u64).map_while(|index| memory.pointer(argv + index * 8).filter(|p| *p != 0));
         let argv: Vec<_> = pointers.map_while(|pointer| memory.string(pointer)).collect();
         let pid = process_of(thread);
         let parent = std::iter::successors(Some(pid), |pid| {
-            Some(meter::field(&meter::proc_file(*pid, "status"), "PPid:") as u32).filter(|parent| *parent > 1)
+            Some(monitor::field(&monitor::proc_file(*pid, "status"), "PPid:") as u32).filter(|parent| *parent > 1)
         })
         .find_map(|pid| self.programs.get(&pid))
         .map(|(id, _)| *id);
@@ -179,7 +179,7 @@ impl Trace {
         Some(())
     }
 
-    fn tried(&mut self, address: SocketAddr) -> Option<()> {
+    fn record_connection(&mut self, address: SocketAddr) -> Option<()> {
         // The C library connects to port 0 to rank addresses, and sends nothing.
         if address.port() == 0 {
             return None;
@@ -200,7 +200,7 @@ impl Trace {
         Some(())
     }
 
-    fn listened(&mut self, address: SocketAddr) -> Option<()> {
+    fn record_listen(&mut self, address: SocketAddr) -> Option<()> {
         self.collected.overflowed |= !push_new(&mut self.collected.listens, address);
         Some(())
     }
@@ -218,7 +218,7 @@ fn push_new<T: PartialEq>(list: &mut Vec<T>, item: T) -> bool {
 }
 
 fn process_of(thread: u32) -> u32 {
-    meter::field(&meter::proc_file(thread, "status"), "Tgid:") as u32
+    monitor::field(&monitor::proc_file(thread, "status"), "Tgid:") as u32
 }
 
 /// The file's name, or for Node the script's: `node /opt/bin/npm root` is `npm`.

@@ -104,13 +104,13 @@ fn spawn(program: &Program, resources: Resources, refusals: BpfProgram) -> Spawn
             }
             libc::dup2(their_side.as_raw_fd(), SIDE_CHANNEL);
         }
-        // The warden's capabilities do not reach into this namespace, and its own are lost at exec.
+        // The supervisor's capabilities do not reach into this namespace, and its own are lost at exec.
         unshare(CloneFlags::CLONE_NEWUSER)?;
         write_proc(c"/proc/self/uid_map", &id_map)?;
         write_proc(c"/proc/self/gid_map", &id_map)?;
-        // If the machine runs short of memory, this goes first.
+        // If the machine runs short of memory, the kernel kills this first.
         write_proc(c"/proc/self/oom_score_adj", "1000")?;
-        // These hold between two samples of the meter, which has the lower, reported limits.
+        // The monitor enforces and reports lower limits. These bound a program between two of its samples.
         for (resource, limit) in [
             (Resource::RLIMIT_NPROC, resources.tasks + resources.tasks / 4),
             (Resource::RLIMIT_DATA, resources.memory_bytes * 2),

@@ -70,7 +70,7 @@ impl Snapshot {
         Ok(())
     }
 
-    /// Compares the folders with the last look at them. `layer` is where the overlay appears.
+    /// Compares the folders with the previous snapshot. `layer` is where the overlay appears.
     pub fn changes(&mut self, layer: Option<&Path>) -> Vec<Changed> {
         let mut changes = BTreeMap::new();
         let mut before = std::mem::take(&mut self.entries);

@@ -7,7 +7,7 @@ use super::{
     protocol::{PRIVATE, Resources, Setup, USER_ID},
 };
 
-pub struct Plan {
+pub struct SandboxConfig {
     pub hostname: String,
     pub resources: Resources,
     /// Host folders that appear outside the writable ones.
@@ -23,7 +23,7 @@ pub struct Plan {
     pub intercept: bool,
 }
 
-impl Plan {
+impl SandboxConfig {
     pub fn new(hostname: &str, user: &str, resources: Resources) -> Self {
         let system_files = [
             (
@@ -49,8 +49,8 @@ impl Plan {
         }
     }
 
-    /// Splits the plan into what bubblewrap does and what the warden does.
-    pub(super) fn divide(mut self, bwrap: PathBuf) -> (Launch, Setup) {
+    /// Splits this into what bubblewrap does and what the supervisor does.
+    pub(super) fn split(mut self, bwrap: PathBuf) -> (Launch, Setup) {
         let mut stage = |name: String, (host, at): (PathBuf, PathBuf)| {
             let staged = Path::new(PRIVATE).join(name);
             self.mounts.push(Mount::read_only(host, &staged));
