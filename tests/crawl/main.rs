@@ -8,10 +8,10 @@ mod faults;
 mod feed;
 mod freshness;
 mod postgres;
-mod rig;
 mod schedules;
 mod standin;
 #[path = "../catalog/support/mod.rs"]
 #[allow(dead_code, unused_macros, reason = "the catalog's tests use the rest")]
 mod support;
+mod test_env;
 mod verdaccio;

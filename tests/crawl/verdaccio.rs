@@ -11,8 +11,8 @@ use serde_json::json;
 use tokio::process::{Child, Command};
 
 use crate::{
-    rig::{PI, Rig, succeed, until},
     support::free_port,
+    test_env::{PI, TestEnv, succeed, until},
 };
 
 /// The newest that runs on Node 20.
@@ -86,10 +86,10 @@ impl Verdaccio {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn publish_crawl_probe_republish_and_unpublish() {
-    let rig = Rig::new().await;
-    let verdaccio = Verdaccio::start(rig.folder.path()).await;
+    let env = TestEnv::new().await;
+    let verdaccio = Verdaccio::start(env.folder.path()).await;
     let piprobe = |args: &[&str]| {
-        let mut command = rig.piprobe(args);
+        let mut command = env.piprobe(args);
         command.env("PIPROBE_REGISTRY_URL", &verdaccio.url);
         command.env("PIPROBE_DOWNLOADS_URL", "off").env("PIPROBE_REPLICATION_URL", "off");
         command
@@ -100,18 +100,18 @@ async fn publish_crawl_probe_republish_and_unpublish() {
     verdaccio.publish("1.0.0", "greet").await;
     let printed = crawl().await;
     assert!(printed.starts_with("1 new package") && printed.contains("the change feed is off"), "{printed}");
-    assert_eq!(rig.report(NAME, "1.0.0", PI).await.digest.tools, ["greet"]);
+    assert_eq!(env.report(NAME, "1.0.0", PI).await.digest.tools, ["greet"]);
     let printed = crawl().await;
     assert!(printed.contains("1 unchanged") && printed.contains("0 probes queued"), "{printed}");
 
     verdaccio.publish("1.1.0", "wave").await;
     crawl().await;
-    assert_eq!(rig.report(NAME, "1.1.0", PI).await.digest.tools, ["wave"]);
+    assert_eq!(env.report(NAME, "1.1.0", PI).await.digest.tools, ["wave"]);
 
     verdaccio.npm(&["unpublish", NAME, "--force"]).await;
     crawl().await;
-    assert_eq!(*rig.package(NAME).await.state, State::Unpublished);
-    assert_eq!(rig.all::<version::Entity>().await.iter().filter(|version| version.removed).count(), 2);
-    assert_eq!(*rig.all::<change::Entity>().await.last().unwrap().kind, ChangeKind::Unpublished);
-    assert_eq!(rig.report(NAME, "1.0.0", PI).await.digest.tools, ["greet"], "its history stays");
+    assert_eq!(*env.package(NAME).await.state, State::Unpublished);
+    assert_eq!(env.all::<version::Entity>().await.iter().filter(|version| version.removed).count(), 2);
+    assert_eq!(*env.all::<change::Entity>().await.last().unwrap().kind, ChangeKind::Unpublished);
+    assert_eq!(env.report(NAME, "1.0.0", PI).await.digest.tools, ["greet"], "its history stays");
 }

@@ -18,8 +18,8 @@ use serde_json::json;
 use super::{
     Crawler, Health,
     json::{self, Object},
-    meter::Meter,
     packument::web_address,
+    progress::ProgressTracker,
     settings::{Switch, under},
 };
 
@@ -45,8 +45,8 @@ impl Crawler {
         if owed == 0 {
             return Ok(Health::Worked);
         }
-        let job = self.metered(Stage::Advisories, async |meter| self.audit_from(cursor, owed, meter).await);
-        self.note(Service::Advisories, job.await).await
+        let job = self.with_progress(Stage::Advisories, async |tracker| self.audit_from(cursor, owed, tracker).await);
+        self.record_health(Service::Advisories, job.await).await
     }
 
     /// Has every package checked again, since advisories appear for trees that have not changed.
@@ -54,7 +54,12 @@ impl Crawler {
         self.store.set_crawl_state(CURSOR, None::<&()>).await
     }
 
-    async fn audit_from(&self, mut cursor: (i64, i64), owed: u64, meter: &mut Meter<'_>) -> anyhow::Result<()> {
+    async fn audit_from(
+        &self,
+        mut cursor: (i64, i64),
+        owed: u64,
+        tracker: &mut ProgressTracker<'_>,
+    ) -> anyhow::Result<()> {
         loop {
             let packages = self.store.audit_after(cursor, PACKAGES_PER_STEP).await?;
             let Some(last) = packages.last() else { return Ok(()) };
@@ -71,7 +76,7 @@ impl Crawler {
             write.set_crawl_state(CURSOR, &cursor).await?;
             write.commit().await?;
             let steps = packages.len() as u64;
-            meter.advance(steps, owed.saturating_sub(meter.done() + steps)).await?;
+            tracker.advance(steps, owed.saturating_sub(tracker.done() + steps)).await?;
         }
     }
 

@@ -1,4 +1,4 @@
-//! Running for ever on schedules. Each duty is a loop of its own, so that a slow one holds up no other.
+//! Running for ever on schedules. Each kind of work has its own loop, so that a slow one delays no other.
 
 use std::{
     sync::Arc,
@@ -16,7 +16,7 @@ use super::{Crawler, Health, Pace, Schedule, Service, Summary, discovery::Lookba
 
 const POLL: Duration = Duration::from_secs(1);
 const AFTER_ERROR: Duration = Duration::from_secs(5);
-/// How soon a sweep, or the advisory check, is taken up again after a service failed it.
+/// How soon a sweep, or the advisory check, is resumed after a service has failed.
 const AFTER_FAILURE: Duration = Duration::from_secs(30 * 60);
 const REQUESTS_AT_ONCE: u64 = 20;
 /// Polite rechecks average one in this time: 14,000 packages twice a day, or 860,000 requests a month.
@@ -25,41 +25,41 @@ const SECS_PER_RECHECK: i64 = 3;
 const MIN_RECHECKS: i64 = 100;
 const SWEEP: &str = "sweep";
 
-/// What a duty remembers between its rounds.
+/// What a loop keeps between its iterations.
 #[derive(Default)]
-struct Memory {
-    /// When a service last let it down.
+struct LoopState {
+    /// When a service last failed.
     failed_at: Option<Instant>,
-    /// The sweep to take up again then.
+    /// The sweep to resume after that failure.
     unfinished: Option<Sweep>,
     /// When it last did its less frequent work.
-    chores_at: Option<Instant>,
+    maintained_at: Option<Instant>,
 }
 
-impl Memory {
+impl LoopState {
     fn may_retry(&self) -> bool {
         self.failed_at.is_none_or(|at| at.elapsed() >= AFTER_FAILURE)
     }
 
-    fn chores_due(&mut self, every: Duration) -> bool {
-        let due = self.chores_at.is_none_or(|at| at.elapsed() >= every);
-        self.chores_at = if due { Some(Instant::now()) } else { self.chores_at };
+    fn maintenance_due(&mut self, every: Duration) -> bool {
+        let due = self.maintained_at.is_none_or(|at| at.elapsed() >= every);
+        self.maintained_at = if due { Some(Instant::now()) } else { self.maintained_at };
         due
     }
 }
 
-type Duty = for<'a> fn(&'a Crawler, &'a mut Memory) -> BoxFuture<'a, anyhow::Result<()>>;
+type Iteration = for<'a> fn(&'a Crawler, &'a mut LoopState) -> BoxFuture<'a, anyhow::Result<()>>;
 
 impl Crawler {
     /// Crawls until `stop`, or until the future is dropped. Errors are logged and the work is tried again.
     pub async fn run(self: Arc<Self>, stop: CancellationToken) {
-        let duties: [(&str, Duty); 6] = [
+        let loops: [(&str, Iteration); 6] = [
             ("reading requested packages", |crawler, _| Box::pin(crawler.serve_requests())),
             ("reading packages", |crawler, _| Box::pin(crawler.read_queue())),
-            ("following the feed", |crawler, memory| Box::pin(crawler.watch_feed(memory))),
+            ("following the feed", |crawler, state| Box::pin(crawler.watch_feed(state))),
             ("rechecking packages", |crawler, _| Box::pin(crawler.recheck_oldest())),
-            ("sweeping", |crawler, memory| Box::pin(crawler.sweep_when_due(memory))),
-            ("checking advisories", |crawler, memory| Box::pin(crawler.watch_advisories(memory))),
+            ("sweeping", |crawler, state| Box::pin(crawler.sweep_when_due(state))),
+            ("checking advisories", |crawler, state| Box::pin(crawler.watch_advisories(state))),
         ];
         let work = async {
             while let Err(error) = self.start().await {
@@ -67,8 +67,8 @@ impl Crawler {
                 tokio::time::sleep(AFTER_ERROR).await;
             }
             let mut tasks = JoinSet::new();
-            for (name, duty) in duties {
-                tasks.spawn(self.clone().repeat(name, duty));
+            for (name, iteration) in loops {
+                tasks.spawn(self.clone().repeat(name, iteration));
             }
             tasks.join_all().await
         };
@@ -81,10 +81,10 @@ impl Crawler {
         self.check_pi_releases().await
     }
 
-    async fn repeat(self: Arc<Self>, name: &'static str, duty: Duty) {
-        let mut memory = Memory::default();
+    async fn repeat(self: Arc<Self>, name: &'static str, iteration: Iteration) {
+        let mut state = LoopState::default();
         loop {
-            let result = duty(&self, &mut memory).await;
+            let result = iteration(&self, &mut state).await;
             let pause = result.inspect_err(|error| tracing::error!("{name}: {error:#}")).map_or(AFTER_ERROR, |()| POLL);
             tokio::time::sleep(pause).await;
         }
@@ -117,9 +117,9 @@ impl Crawler {
         Ok(())
     }
 
-    async fn watch_feed(&self, memory: &mut Memory) -> anyhow::Result<()> {
+    async fn watch_feed(&self, state: &mut LoopState) -> anyhow::Result<()> {
         if self.take_turn("feed", &self.settings.feed_schedule).await?.is_some() {
-            let hourly = memory.chores_due(Duration::from_secs(60 * 60));
+            let hourly = state.maintenance_due(Duration::from_secs(60 * 60));
             self.follow_feed(if hourly { Lookback::SixHours } else { Lookback::TenMinutes }).await?;
             self.check_pi_releases().await?;
         }
@@ -128,7 +128,7 @@ impl Crawler {
 
     /// The feed misses some unpublishing, and a registry may have no feed.
     async fn recheck_oldest(&self) -> anyhow::Result<()> {
-        // The first turn's work was done at the start.
+        // `start` has done the first recheck.
         let turn = self.take_turn("recheck", &self.settings.recheck_schedule).await?;
         let Some(previous) = turn.and_then(|turn| turn.previous) else { return Ok(()) };
         let allowance = ((Utc::now() - previous).num_seconds() / SECS_PER_RECHECK).max(MIN_RECHECKS).unsigned_abs();
@@ -136,12 +136,12 @@ impl Crawler {
     }
 
     /// Between sweeps, gives new packages their first download count.
-    async fn sweep_when_due(&self, memory: &mut Memory) -> anyhow::Result<()> {
+    async fn sweep_when_due(&self, state: &mut LoopState) -> anyhow::Result<()> {
         let last: Option<Sweep> = self.store.crawl_state(SWEEP).await?;
         let owed = last.is_none_or(|last| !last.ended || (self.settings.discover && !last.discover));
         let sweep = match self.take_turn(SWEEP, &self.settings.sweep_schedule).await?.is_some() || owed {
             true => Some(self.begin_sweep(SWEEP).await?),
-            false => memory.unfinished.filter(|_| memory.may_retry()),
+            false => state.unfinished.filter(|_| state.may_retry()),
         };
         if let Some(sweep) = sweep {
             let mut summary = Summary::default();
@@ -149,9 +149,9 @@ impl Crawler {
             summary.log();
             let counted = self.renew_downloads(Some(sweep.started_at)).await?;
             self.end_sweep(SWEEP, sweep).await?;
-            memory.unfinished = (found.max(counted) == Health::Failed).then_some(sweep);
-            memory.failed_at = memory.unfinished.map(|_| Instant::now());
-        } else if memory.chores_due(self.downloads_interval().await?) {
+            state.unfinished = (found.max(counted) == Health::Failed).then_some(sweep);
+            state.failed_at = state.unfinished.map(|_| Instant::now());
+        } else if state.maintenance_due(self.downloads_interval().await?) {
             self.renew_downloads(None).await?;
         }
         Ok(())
@@ -163,11 +163,11 @@ impl Crawler {
         Ok(if failing { Duration::from_secs(5 * 60) } else { Duration::from_secs(5) })
     }
 
-    async fn watch_advisories(&self, memory: &mut Memory) -> anyhow::Result<()> {
+    async fn watch_advisories(&self, state: &mut LoopState) -> anyhow::Result<()> {
         // Waiting a little gathers several fresh reports into one request.
         let every = Duration::from_secs(if self.settings.pace == Pace::Off { 2 } else { 30 });
-        if memory.may_retry() && memory.chores_due(every) {
-            memory.failed_at = (self.check_advisories().await? != Health::Worked).then(Instant::now);
+        if state.may_retry() && state.maintenance_due(every) {
+            state.failed_at = (self.check_advisories().await? != Health::Worked).then(Instant::now);
         }
         Ok(())
     }

@@ -17,7 +17,7 @@ use url::Url;
 use super::{
     Crawler, Health,
     json::{self, Object},
-    meter::Meter,
+    progress::ProgressTracker,
     settings::under,
 };
 
@@ -35,24 +35,24 @@ impl Crawler {
             return Ok(Health::Worked);
         }
         match self.store.names_without_downloads(cutoff).await? {
-            // A service that nothing needs is no problem.
-            names if names.is_empty() && cutoff.is_some() => self.note(Service::Downloads, Ok(())).await,
+            // With nothing to ask, an earlier failure no longer matters.
+            names if names.is_empty() && cutoff.is_some() => self.record_health(Service::Downloads, Ok(())).await,
             names => self.count_downloads(names, Patience::Long).await,
         }
     }
 
-    /// What it answered before a failure is kept.
+    /// The counts that arrived before a failure are stored.
     pub(super) async fn count_downloads(&self, mut names: Vec<String>, patience: Patience) -> anyhow::Result<Health> {
         names.retain(|name| self.client.is_public(name));
         let Some(base) = self.endpoints.downloads.as_ref().filter(|_| !names.is_empty()) else {
             return Ok(Health::Worked);
         };
-        let job = self.metered(Stage::Downloads, async |meter| {
+        let job = self.with_progress(Stage::Downloads, async |tracker| {
             let mut counts = Vec::new();
-            let result = self.ask_batches(base, batches(names), patience, &mut counts, meter).await;
+            let result = self.ask_batches(base, batches(names), patience, &mut counts, tracker).await;
             self.store_counts(&mut counts).await.and(result)
         });
-        self.note(Service::Downloads, job.await).await
+        self.record_health(Service::Downloads, job.await).await
     }
 
     async fn ask_batches(
@@ -61,7 +61,7 @@ impl Crawler {
         mut batches: Vec<Vec<String>>,
         patience: Patience,
         counts: &mut Vec<MonthlyCount>,
-        meter: &mut Meter<'_>,
+        tracker: &mut ProgressTracker<'_>,
     ) -> anyhow::Result<()> {
         batches.reverse();
         let (mut failures, mut last_failure, mut stored) = (0, None, Instant::now());
@@ -88,7 +88,7 @@ impl Crawler {
                 self.store_counts(counts).await?;
                 stored = Instant::now();
             }
-            meter.advance(1, batches.len() as u64).await?;
+            tracker.advance(1, batches.len() as u64).await?;
         }
         last_failure.map_or(Ok(()), |failure| Err(failure.into()))
     }

@@ -18,7 +18,7 @@ use super::{Crawler, Pace, Summary, json, packument, settings::under};
 const CONCURRENCY: usize = 8;
 /// How soon to look again at a packument that lags its row in the feed, or failed.
 const FIRST_RETRY: TimeDelta = TimeDelta::seconds(15);
-/// Caches hold a packument for five minutes, so that is how long a lag is watched closely.
+/// Caches hold a packument for five minutes, so a lagging one is retried often for that long.
 const CLOSE_LAG_TRIES: i32 = 20;
 /// npm's malware scan can hide a release for longer. After about an hour, the routine checks take over.
 const LAG_TRIES: i32 = 50;
@@ -87,14 +87,14 @@ impl Crawler {
         if left == 0 {
             return Ok(());
         }
-        self.metered(Stage::Metadata, async |meter| {
-            meter.advance(0, left).await?;
+        self.with_progress(Stage::Metadata, async |tracker| {
+            tracker.advance(0, left).await?;
             while let Some(read) = self.read_batch(summary).await? {
                 left = match left.checked_sub(read) {
                     Some(left) => left,
                     None => self.store.count_due_fetches().await?,
                 };
-                meter.advance(read, left).await?;
+                tracker.advance(read, left).await?;
             }
             Ok(())
         })
@@ -137,8 +137,9 @@ impl Crawler {
         }
         // Packages that fail each time come due together, and prove nothing about the registry.
         let first_tries = reads.values().filter(|read| read.attempts == 0).count();
-        let hopeless = first_tries == self.batch_size() && attempts.iter().all(|attempt| attempt.failure.is_some());
-        Ok((!hopeless).then_some(attempts.len() as u64))
+        let registry_is_down =
+            first_tries == self.batch_size() && attempts.iter().all(|attempt| attempt.failure.is_some());
+        Ok((!registry_is_down).then_some(attempts.len() as u64))
     }
 
     async fn attempt_all(&self, names: Vec<PackageName>, patience: Patience) -> anyhow::Result<Vec<Attempt>> {
@@ -153,7 +154,7 @@ impl Crawler {
 
     async fn attempt(&self, name: PackageName, row: Option<package::Model>, patience: Patience) -> Attempt {
         let listed = row.as_ref().is_some_and(|row| *row.state == State::Listed);
-        // The same document can mean more once the operator has added the package.
+        // No ETag for a package that is not for Pi: the operator may since have added it, which lists it.
         let known = row.as_ref().filter(|row| *row.state != State::NotPi);
         let etag = known.and_then(|row| row.etag.clone());
         let anonymous = row.as_ref().is_some_and(|row| *row.origin == Origin::Requested) && self.may_be_private(&name);
@@ -174,7 +175,7 @@ impl Crawler {
     }
 
     /// Whether the operator's token could open a package that a visitor, who can ask for any name, must not see.
-    /// A default registry other than npm's is the catalog's own subject, and may need a token for every package.
+    /// A default registry other than npm's is what the catalog is meant to show, and may need a token for every package.
     fn may_be_private(&self, name: &PackageName) -> bool {
         self.endpoints.on_npm || !self.client.is_public(name.as_str())
     }
@@ -192,10 +193,10 @@ pub(super) fn read(
 ) -> Result<FetchedPackument, Cause> {
     let (rev, answer) = match reply.status {
         StatusCode::NOT_MODIFIED if conditional => (None, Answer::Unchanged),
-        // A proxy's error page is not the registry's word that a package has gone.
+        // An HTML 404 may be a proxy's error page, which must not unlist a package.
         StatusCode::NOT_FOUND if listed && reply.body.trim_ascii().starts_with(b"<") => return Err(Cause::Malformed),
         StatusCode::NOT_FOUND => (None, Answer::NotFound),
-        _ => packument::parse(name, &json::mend(reply.body)).ok_or(Cause::Malformed)?,
+        _ => packument::parse(name, &json::repair_surrogates(reply.body)).ok_or(Cause::Malformed)?,
     };
     Ok(FetchedPackument { name: name.clone(), etag: reply.etag.filter(|_| reply.status.is_success()), rev, answer })
 }

@@ -1,4 +1,4 @@
-//! Reading JSON in which any one field may be odd, huge or broken, at the cost of that field alone.
+//! Lenient JSON parsing: a field that is huge or has the wrong type is skipped, and the others are still read.
 
 use std::collections::HashMap;
 
@@ -7,7 +7,7 @@ use reqwest::StatusCode;
 use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
-/// A parsed value takes many times the room of its text, and no field that we read is honestly this long.
+/// A parsed value takes many times the room of its text, and no field that we read needs to be this long.
 const MAX_FIELD_BYTES: usize = 1 << 20;
 
 /// An object whose values stay unparsed until they are asked for.
@@ -53,12 +53,12 @@ pub fn read<T>(reply: Reply, parse: impl FnOnce(&Object) -> Option<T>) -> Result
     if reply.status == StatusCode::NOT_FOUND {
         return Err(Cause::Missing(reply.status));
     }
-    Object::parse(&mend(reply.body)).as_ref().and_then(parse).ok_or(Cause::Malformed)
+    Object::parse(&repair_surrogates(reply.body)).as_ref().and_then(parse).ok_or(Cause::Malformed)
 }
 
 /// The text of a body, with each half of a surrogate pair that stands alone replaced. npm cuts READMEs and
 /// descriptions by UTF-16 units, which can leave `"…\ud83d"`, and serde refuses that.
-pub fn mend(mut body: Vec<u8>) -> String {
+pub fn repair_surrogates(mut body: Vec<u8>) -> String {
     let unit = |body: &[u8], at: usize| {
         let digits = body.get(at..at + 6)?.strip_prefix(b"\\u")?;
         u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
@@ -119,7 +119,7 @@ pub mod tests {
 
     #[test]
     fn an_escaped_backslash_does_not_start_a_surrogate() {
-        assert_eq!(mend(br#""\\ud83d \ud83d\ude00 \ud83d""#.to_vec()), r#""\\ud83d \ud83d\ude00 \ufffd""#);
+        assert_eq!(repair_surrogates(br#""\\ud83d \ud83d\ude00 \ud83d""#.to_vec()), r#""\\ud83d \ud83d\ude00 \ufffd""#);
     }
 
     proptest! {
@@ -130,13 +130,13 @@ pub mod tests {
             units in prop::collection::vec(prop_oneof![0xd7f0..0xe010u16, Just(u16::from(b'\\'))], 0..8),
         ) {
             let escaped: String = units.iter().map(|unit| format!("\\u{unit:04X}")).collect();
-            let read: String = serde_json::from_str(&mend(format!("\"{escaped}\"").into_bytes())).unwrap();
+            let read: String = serde_json::from_str(&repair_surrogates(format!("\"{escaped}\"").into_bytes())).unwrap();
             prop_assert_eq!(read, String::from_utf16_lossy(&units));
         }
 
         #[test]
         fn valid_json_is_left_alone(value in any_json("[a-z]")) {
-            prop_assert_eq!(mend(value.to_string().into_bytes()), value.to_string());
+            prop_assert_eq!(repair_surrogates(value.to_string().into_bytes()), value.to_string());
         }
     }
 }

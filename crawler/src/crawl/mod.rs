@@ -1,7 +1,7 @@
-//! Keeps the catalog's tables true to the registry: packages, versions, downloads, advisories and Pi's releases.
+//! Keeps the catalog's tables up to date with the registry: packages, versions, downloads, advisories and Pi's releases.
 //!
-//! Discovery and the schedules only queue names; [`fetch`] reads their packuments. Every cursor is stored with the
-//! work that it has passed, so a crawl can be killed at any moment. Probes are owed by whoever follows the tables.
+//! Discovery and the schedules only queue names; [`fetch`] reads their packuments. Every cursor is stored in the same
+//! transaction as the rows before it, so a crawl can be killed at any moment. The probe queue finds new versions in the tables.
 
 mod advisories;
 mod daemon;
@@ -9,9 +9,9 @@ mod discovery;
 mod downloads;
 mod fetch;
 mod json;
-mod meter;
 mod packument;
 mod pi_releases;
+mod progress;
 mod schedule;
 mod settings;
 mod summary;
@@ -25,9 +25,9 @@ use piprobe_shared::PackageName;
 use piprobe_store::{Store, entity::package::Origin};
 use tokio::sync::{Mutex, watch};
 
-pub use meter::describe as describe_progress;
 pub use piprobe_shared::Service;
 pub use piprobe_store::crawl::{Outcome, Progress};
+pub use progress::describe as describe_progress;
 pub use schedule::Schedule;
 pub use settings::Settings;
 use settings::{Endpoints, Switch};
@@ -37,12 +37,12 @@ pub use summary::Summary;
 const KEYWORD: &str = "pi-package";
 const STARTER_LIST: &str = include_str!("starter.txt");
 
-/// How a service did. Of several, the greatest is the worst.
+/// How a service did. Ordered from best to worst.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Health {
     Worked,
     /// It is off, or not there, or refuses us. Asking again soon is pointless.
-    Lacking,
+    Unavailable,
     Failed,
 }
 
@@ -54,7 +54,7 @@ pub struct Crawler {
     progress: watch::Sender<Option<Progress>>,
     /// Held while a batch from the queue is being read, so that no two tasks read the same one.
     reading_queue: Mutex<()>,
-    /// During a pass, the services' failures, which its summary tells in place of the log.
+    /// During a pass, the services' failures, which go in its summary and not in the log.
     pass_problems: Mutex<Option<BTreeMap<Service, String>>>,
 }
 
@@ -94,19 +94,20 @@ impl Crawler {
         write.commit().await
     }
 
-    /// Puts a service's failure on record, or clears the record.
+    /// Stores a service's failure for the status page, or clears it after a success.
     /// Errors of our own, such as the database's, pass through.
-    async fn note(&self, service: Service, job: anyhow::Result<()>) -> anyhow::Result<Health> {
+    async fn record_health(&self, service: Service, job: anyhow::Result<()>) -> anyhow::Result<Health> {
         let failure = job.err().map(anyhow::Error::downcast::<Failure>).transpose()?;
         let message = failure.as_ref().map(|failure| failure.public_message(service));
-        let news = self.store.set_problem(service, message.as_deref()).await?;
+        let changed = self.store.set_problem(service, message.as_deref()).await?;
         match (self.pass_problems.lock().await.as_mut(), &failure) {
             (Some(problems), Some(failure)) => _ = problems.insert(service, failure.message(service)),
-            (None, Some(failure)) if news => tracing::warn!("{}", failure.message(service)),
-            (None, None) if news => tracing::info!("{} answers again", service.label()),
+            (None, Some(failure)) if changed => tracing::warn!("{}", failure.message(service)),
+            (None, None) if changed => tracing::info!("{} answers again", service.label()),
             _ => {}
         }
-        Ok(failure.map_or(Health::Worked, |f| if f.cause.is_transient() { Health::Failed } else { Health::Lacking }))
+        Ok(failure
+            .map_or(Health::Worked, |f| if f.cause.is_transient() { Health::Failed } else { Health::Unavailable }))
     }
 }
 

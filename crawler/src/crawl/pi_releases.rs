@@ -18,7 +18,7 @@ const ETAG: &str = "pi_etag";
 impl Crawler {
     /// Brings the list of Pi's releases up to date. A registry that does not have Pi leaves it as it is.
     pub async fn check_pi_releases(&self) -> anyhow::Result<()> {
-        self.note(Service::Registry, self.read_pi_releases().await).await.map(drop)
+        self.record_health(Service::Registry, self.read_pi_releases().await).await.map(drop)
     }
 
     async fn read_pi_releases(&self) -> anyhow::Result<()> {

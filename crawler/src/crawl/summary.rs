@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt, time::Duration};
 use piprobe_shared::{PackageName, Service, text};
 use piprobe_store::crawl::{Coverage, Outcome};
 
-use super::{KEYWORD, Pace, Traffic, meter::span};
+use super::{KEYWORD, Pace, Traffic, progress::format_duration};
 
 #[derive(Debug, Clone, Default)]
 pub struct Summary {
@@ -120,12 +120,12 @@ impl fmt::Display for Summary {
             f,
             "{} in {} ({})",
             text::count(self.requests(), "request"),
-            span(self.elapsed.as_secs()),
+            format_duration(self.elapsed.as_secs()),
             each.join(", ")
         )?;
         match self.polite_time() {
             polite if polite > self.elapsed * 2 && polite.as_secs() >= 60 => {
-                write!(f, "; about {} at polite rates.", span(polite.as_secs()))
+                write!(f, "; about {} at polite rates.", format_duration(polite.as_secs()))
             }
             _ => write!(f, "."),
         }

@@ -1,4 +1,4 @@
-//! Going over everything: discovery, download counts and advisories. One pass is a sweep that rechecks every package too.
+//! A sweep renews discovery, download counts and advisories. A pass (`piprobe crawl`) also rechecks every package.
 
 use std::{collections::BTreeMap, time::Instant};
 
@@ -10,8 +10,8 @@ use super::{Crawler, Health, Summary, discovery::Lookback};
 
 /// An interrupted sweep that is older than this starts afresh, since what it did is stale.
 const RESUME_WITHIN: TimeDelta = TimeDelta::days(1);
-/// How many more chances a pass gives to reads that failed or lagged. The rest wait for the next pass.
-const LAST_CHANCES: u32 = 2;
+/// How many more times a pass retries reads that failed or lagged. The rest wait for the next pass.
+const FINAL_RETRIES: u32 = 2;
 
 /// A sweep as it is stored, so that it can be resumed.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -32,12 +32,12 @@ impl Crawler {
         self.check_pi_releases().await?;
         let sweep = self.begin_sweep(KEY).await?;
         self.recheck(sweep.started_at, None).await?;
-        self.hasten(TimeDelta::days(2)).await?;
+        self.make_retries_due(TimeDelta::days(2)).await?;
 
         self.find_packages(sweep, &mut summary).await?;
-        for chance in 1..=LAST_CHANCES {
-            if self.hasten(TimeDelta::minutes(2)).await? > 0 {
-                tokio::time::sleep(self.settings.pace.retry_delay() * chance).await;
+        for retry in 1..=FINAL_RETRIES {
+            if self.make_retries_due(TimeDelta::minutes(2)).await? > 0 {
+                tokio::time::sleep(self.settings.pace.retry_delay() * retry).await;
                 self.drain(&mut summary).await?;
             }
         }
@@ -99,7 +99,7 @@ impl Crawler {
         write.commit().await
     }
 
-    async fn hasten(&self, within: TimeDelta) -> anyhow::Result<u64> {
+    async fn make_retries_due(&self, within: TimeDelta) -> anyhow::Result<u64> {
         let write = self.store.write().await?;
         let count = write.expedite_fetches(Utc::now() + within).await?;
         write.commit().await.map(|()| count)

@@ -5,7 +5,7 @@ use piprobe_shared::Service;
 use piprobe_store::crawl::Urgency;
 
 use super::{
-    is_likely,
+    has_pi_word,
     replication::{PAGE_ROWS, Row},
 };
 use crate::crawl::{Crawler, Health};
@@ -27,17 +27,17 @@ impl Crawler {
         if self.endpoints.replication.is_none() && !self.settings.discover {
             return Ok(Health::Worked);
         }
-        self.note(Service::Feed, self.read_feed(lookback).await).await
+        self.record_health(Service::Feed, self.read_feed(lookback).await).await
     }
 
-    /// The key of a cursor. Each breadth of reading has its own, so that a narrow one passes nothing over for a wide one.
+    /// The key of a cursor. Each scope has its own, so that widening the scope reads the rows that were skipped.
     pub(super) fn cursor_key(&self, service: Service) -> String {
-        let breadth = match (self.settings.discover, self.settings.every_change) {
+        let scope = match (self.settings.discover, self.settings.every_change) {
             (false, _) => "tracked",
             (true, false) => "likely",
             (true, true) => "every",
         };
-        format!("{service}:{breadth}")
+        format!("{service}:{scope}")
     }
 
     async fn read_feed(&self, lookback: Lookback) -> anyhow::Result<()> {
@@ -59,7 +59,7 @@ impl Crawler {
         self.read_changes(head.saturating_sub(Lookback::Day as u64), head, head).await.map(drop)
     }
 
-    /// Reads from `since` to the end, and says whether there was any row. Those after `seen_to` are news.
+    /// Reads from `since` to the end, and says whether there was any row. Those after `seen_to` are new.
     pub(super) async fn read_changes(&self, mut since: u64, seen_to: u64, head: u64) -> anyhow::Result<bool> {
         let limit = PAGE_ROWS - Utc::now().timestamp().unsigned_abs() / 60 % CACHE_MINUTES;
         let mut any_rows = false;
@@ -67,7 +67,7 @@ impl Crawler {
             let query = [("since", since.to_string()), ("limit", limit.to_string())];
             let page = self.replication_page(Service::Feed, &query).await?;
             let reached = page.rows.iter().map(|row| row.seq).max().map(|last| page.extent.unwrap_or(last).max(last));
-            // An empty page may be a fault, so it moves nothing.
+            // An empty page may be a fault, so it does not move the cursor.
             let cursor = reached.unwrap_or(seen_to).max(seen_to.min(head));
 
             let rows = page.rows.iter().filter(|row| self.client.is_public(&row.id));
@@ -91,7 +91,7 @@ impl Crawler {
 
     /// How soon to read a changed package that the catalog does not have.
     fn interest_in(&self, row: &Row, seen_to: u64) -> Option<Urgency> {
-        match (self.settings.discover, is_likely(&row.id)) {
+        match (self.settings.discover, has_pi_word(&row.id)) {
             (true, true) if row.seq > seen_to => Some(Urgency::Fresh),
             (true, likely) if likely || self.settings.every_change => Some(Urgency::Listed),
             _ => None,

@@ -9,7 +9,7 @@ mod search;
 pub use feed::Lookback;
 
 /// Whether a name has `pi` as a word of its own. That is true of 84% of Pi packages, and false of `api` and `pixel`.
-fn is_likely(name: &str) -> bool {
+fn has_pi_word(name: &str) -> bool {
     name.split(|c: char| !c.is_ascii_alphabetic()).any(|word| word.eq_ignore_ascii_case("pi"))
 }
 
@@ -17,7 +17,7 @@ fn is_likely(name: &str) -> bool {
 mod tests {
     #[test]
     fn pi_must_be_a_word_of_its_own() {
-        assert!(["pi-todo", "@ann/todo-pi", "@pi-tools/todo", "todo.pi2"].into_iter().all(super::is_likely));
-        assert!(!["api", "pixel-art", "@happi/ping"].into_iter().any(super::is_likely));
+        assert!(["pi-todo", "@ann/todo-pi", "@pi-tools/todo", "todo.pi2"].into_iter().all(super::has_pi_word));
+        assert!(!["api", "pixel-art", "@happi/ping"].into_iter().any(super::has_pi_word));
     }
 }

@@ -5,8 +5,8 @@ use piprobe_shared::Service;
 use piprobe_store::crawl::{Stage, Urgency};
 use serde::{Deserialize, Serialize};
 
-use super::{is_likely, replication::PAGE_ROWS};
-use crate::crawl::{Crawler, Health, meter::Meter};
+use super::{has_pi_word, replication::PAGE_ROWS};
+use crate::crawl::{Crawler, Health, progress::ProgressTracker};
 
 /// With `--every-change`, a registry of up to this many packages is read whole. npm's millions would be more requests
 /// than it allows, so there the option covers changes from now on.
@@ -20,20 +20,20 @@ struct Cursor {
 }
 
 impl Crawler {
-    /// Queues every likely name. Without a feed, it is gone through each time.
+    /// Queues every name that has `pi` as a word. Without a feed, the list is read again in each sweep.
     pub(in crate::crawl) async fn list_names(&self, feed: Health) -> anyhow::Result<Health> {
         let key = self.cursor_key(Service::Names);
         let cursor = match self.store.crawl_state::<Cursor>(&key).await?.unwrap_or_default() {
-            Cursor { finished: true, .. } if feed != Health::Lacking => return Ok(Health::Worked),
+            Cursor { finished: true, .. } if feed != Health::Unavailable => return Ok(Health::Worked),
             Cursor { finished: true, .. } => Cursor::default(),
             unfinished => unfinished,
         };
-        let job = self.metered(Stage::Names, async |meter| self.read_names(&key, cursor, meter).await).await;
+        let job = self.with_progress(Stage::Names, async |tracker| self.read_names(&key, cursor, tracker).await).await;
         let failure = job.as_ref().err().and_then(anyhow::Error::downcast_ref::<Failure>);
         let missing = failure.is_some_and(|failure| matches!(failure.cause, Cause::Missing(_)));
-        let health = self.note(Service::Names, job).await?;
+        let health = self.record_health(Service::Names, job).await?;
         if missing && feed == Health::Worked {
-            return self.note(Service::Feed, self.read_whole_feed(&key).await).await;
+            return self.record_health(Service::Feed, self.read_whole_feed(&key).await).await;
         }
         Ok(health)
     }
@@ -45,7 +45,7 @@ impl Crawler {
         self.store.set_crawl_state(key, Some(&Cursor { finished: true, ..Cursor::default() })).await
     }
 
-    async fn read_names(&self, key: &str, mut cursor: Cursor, meter: &mut Meter<'_>) -> anyhow::Result<()> {
+    async fn read_names(&self, key: &str, mut cursor: Cursor, tracker: &mut ProgressTracker<'_>) -> anyhow::Result<()> {
         while !cursor.finished {
             let mut query = vec![("limit", PAGE_ROWS.to_string())];
             query.extend(cursor.last_name.as_deref().map(|name| ("startkey", serde_json::json!(name).to_string())));
@@ -62,12 +62,15 @@ impl Crawler {
             cursor.rows_read += rows.len() as u64;
 
             let read_whole = self.settings.every_change && total <= MAX_READ_WHOLE;
-            let wanted = rows.iter().filter(|row| (read_whole || is_likely(&row.id)) && self.client.is_public(&row.id));
+            let wanted =
+                rows.iter().filter(|row| (read_whole || has_pi_word(&row.id)) && self.client.is_public(&row.id));
             let write = self.store.write().await?;
             write.store_discovered_names(wanted.map(|row| row.sighting(Some(Urgency::Listed))).collect()).await?;
             write.set_crawl_state(key, &cursor).await?;
             write.commit().await?;
-            meter.advance(rows.len() as u64, page.extent.unwrap_or_default().saturating_sub(cursor.rows_read)).await?;
+            tracker
+                .advance(rows.len() as u64, page.extent.unwrap_or_default().saturating_sub(cursor.rows_read))
+                .await?;
         }
         Ok(())
     }

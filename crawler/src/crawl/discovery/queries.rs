@@ -18,22 +18,22 @@ pub fn plain() -> String {
 
 /// How many packages in the catalog each narrower search would find.
 #[derive(Debug, Default)]
-pub struct Census {
+pub struct QueryPlanner {
     pub with_keyword: u64,
     finds: HashMap<String, u64>,
 }
 
-impl Census {
-    pub fn add(&mut self, member: SearchTerms) {
-        if !member.keywords.iter().any(|keyword| keyword == KEYWORD) {
+impl QueryPlanner {
+    pub fn add(&mut self, package: SearchTerms) {
+        if !package.keywords.iter().any(|keyword| keyword == KEYWORD) {
             return;
         }
         self.with_keyword += 1;
         // A comma means "and"; a space, a plus or a leading minus would change the query's meaning.
         let usable = |word: &&String| !word.contains([' ', ',', '+', ':']) && !word.starts_with('-');
-        let keywords = member.keywords.iter().filter(usable).filter(|keyword| *keyword != KEYWORD);
+        let keywords = package.keywords.iter().filter(usable).filter(|keyword| *keyword != KEYWORD);
         let by_keyword = keywords.map(|keyword| format!("{},{keyword}", plain()));
-        let by_maintainer = member.maintainers.iter().filter(usable).map(|user| {
+        let by_maintainer = package.maintainers.iter().filter(usable).map(|user| {
             Some(format!("{} maintainer:{user}", plain()))
                 .filter(|text| fits(text))
                 .unwrap_or(format!("maintainer:{user}"))
@@ -73,13 +73,13 @@ fn fits(text: &str) -> bool {
 mod tests {
     use super::*;
 
-    fn census(members: &[(&[&str], &str)]) -> Census {
-        let mut census = Census::default();
-        for (keywords, user) in members {
+    fn planner(packages: &[(&[&str], &str)]) -> QueryPlanner {
+        let mut planner = QueryPlanner::default();
+        for (keywords, user) in packages {
             let keywords = keywords.iter().chain([&KEYWORD]).map(|keyword| keyword.to_string()).collect();
-            census.add(SearchTerms { keywords, maintainers: vec![user.to_string()] });
+            planner.add(SearchTerms { keywords, maintainers: vec![user.to_string()] });
         }
-        census
+        planner
     }
 
     fn asked(texts: &[&str], total: i64) -> HashMap<String, search::Model> {
@@ -95,8 +95,9 @@ mod tests {
     #[test]
     fn larger_searches_come_first_and_those_asked_before_last() {
         let long_name = "m".repeat(34);
-        let census = census(&[(&["mcp", "two words", "-x"], "ann"), (&["mcp", "git"], "ann"), (&["git"], &long_name)]);
-        let queries = census.queries(&asked(&["keywords:pi-package,git"], 2));
+        let planner =
+            planner(&[(&["mcp", "two words", "-x"], "ann"), (&["mcp", "git"], "ann"), (&["git"], &long_name)]);
+        let queries = planner.queries(&asked(&["keywords:pi-package,git"], 2));
         let by_long_name = format!("maintainer:{long_name}");
         let expected =
             ["keywords:pi-package maintainer:ann", "keywords:pi-package,mcp", &by_long_name, "keywords:pi-package,git"];
@@ -105,7 +106,7 @@ mod tests {
 
     #[test]
     fn keywords_that_overflow_the_window_are_paired() {
-        let queries = census(&[]).queries(&asked(&["keywords:pi-package,pi", "keywords:pi-package,ai"], 6000));
+        let queries = planner(&[]).queries(&asked(&["keywords:pi-package,pi", "keywords:pi-package,ai"], 6000));
         assert_eq!(queries, ["keywords:pi-package,ai,pi"]);
     }
 }

@@ -1,4 +1,4 @@
-//! Searching for the keyword, and then in narrower ways until search has shown all that it counts.
+//! Searching for the keyword, and then with narrower queries until as many packages are seen as search's total.
 //!
 //! ```json
 //! {"total": 10206, "objects": [{"package": {"name": "pi-a", "version": "0.3.0"}, "downloads": {"monthly": 120}}]}
@@ -15,14 +15,14 @@ use piprobe_shared::Service;
 use piprobe_store::crawl::{Coverage, SearchHit, Stage, entity::search};
 
 use super::{
-    is_likely,
-    queries::{self, Census, LAST_FROM, PAGE_ROWS},
+    has_pi_word,
+    queries::{self, LAST_FROM, PAGE_ROWS, QueryPlanner},
 };
 use crate::crawl::{
     Crawler, Health, KEYWORD, Pace, Summary,
     json::{self, Object},
-    meter::Meter,
     packument,
+    progress::ProgressTracker,
     settings::under,
 };
 
@@ -32,7 +32,7 @@ const PAGE_STEP: i64 = 240;
 const PAGE_TRIES: usize = 3;
 /// Narrower searches in one polite sweep, which is two hours' worth. The next sweep goes on with the others.
 const POLITE_QUERIES: usize = 1200;
-/// Failed searches in a row that mean search is at fault, and not their words.
+/// Failed searches in a row that mean search is at fault, and not the queries.
 const MAX_FAILURES: usize = 5;
 /// What to ask of a search that knows no qualifiers.
 const BARE_TEXT: &str = "pi";
@@ -88,10 +88,10 @@ impl Search<'_> {
     /// Reads the plain search as far as it goes.
     pub async fn plain(&mut self) -> anyhow::Result<Health> {
         let crawler = self.crawler;
-        let job = crawler.metered(Stage::Search, async |meter| {
-            self.read(queries::plain(), 0, meter).await?;
+        let job = crawler.with_progress(Stage::Search, async |tracker| {
+            self.read(queries::plain(), 0, tracker).await?;
             if self.shown.is_empty() {
-                self.read(BARE_TEXT.to_owned(), 0, meter).await?;
+                self.read(BARE_TEXT.to_owned(), 0, tracker).await?;
             }
             Ok(())
         });
@@ -100,7 +100,7 @@ impl Search<'_> {
         if result.is_ok() && self.total() == 0 && !self.shown.is_empty() {
             result = Err(Failure::from(Cause::NoQualifiers).into());
         }
-        crawler.note(Service::Search, result).await
+        crawler.record_health(Service::Search, result).await
     }
 
     /// Asks narrower searches, drawn from the catalog as it grows, and stores the coverage.
@@ -109,12 +109,12 @@ impl Search<'_> {
         let mut health = Health::Worked;
         let mut tried = HashSet::new();
         loop {
-            let mut census = Census::default();
-            crawler.store.for_each_search_terms(|member| census.add(member)).await?;
+            let mut planner = QueryPlanner::default();
+            crawler.store.for_each_search_terms(|package| planner.add(package)).await?;
             let coverage = Coverage {
                 search_total: self.total().unsigned_abs(),
                 shown_by_search: self.shown.len() as u64,
-                in_catalog: census.with_keyword,
+                in_catalog: planner.with_keyword,
                 measured_at: Utc::now(),
             };
             // An empty answer can be a fault, and says nothing about coverage.
@@ -123,7 +123,7 @@ impl Search<'_> {
                 summary.coverage = Some(coverage);
             }
 
-            let mut queries = census.queries(&self.asked);
+            let mut queries = planner.queries(&self.asked);
             queries.retain(|text| !self.is_read(text) && !tried.contains(text));
             if crawler.settings.pace == Pace::Polite {
                 let spent = self.asked.keys().filter(|text| self.is_read(text)).count();
@@ -132,10 +132,11 @@ impl Search<'_> {
             if queries.is_empty() || self.has_shown_all() || health != Health::Worked {
                 return Ok(health);
             }
-            let job = crawler.metered(Stage::Search, async |meter| self.read_each(&queries, meter).await).await;
+            let job =
+                crawler.with_progress(Stage::Search, async |tracker| self.read_each(&queries, tracker).await).await;
             tried.extend(queries);
             self.save().await?;
-            health = crawler.note(Service::Search, job).await?;
+            health = crawler.record_health(Service::Search, job).await?;
             crawler.drain(summary).await?;
         }
     }
@@ -157,13 +158,13 @@ impl Search<'_> {
         self.this_sweep(text).is_some_and(|search| search.resume_from.is_none())
     }
 
-    async fn read_each(&mut self, queries: &[String], meter: &mut Meter<'_>) -> anyhow::Result<()> {
+    async fn read_each(&mut self, queries: &[String], tracker: &mut ProgressTracker<'_>) -> anyhow::Result<()> {
         let mut failures = 0;
         for (place, text) in queries.iter().enumerate() {
             if self.has_shown_all() {
                 break;
             }
-            match self.read(text.clone(), queries.len() - place - 1, meter).await {
+            match self.read(text.clone(), queries.len() - place - 1, tracker).await {
                 Ok(()) => failures = 0,
                 Err(error) => {
                     failures += 1;
@@ -178,7 +179,12 @@ impl Search<'_> {
     }
 
     /// Reads the rest of one search's pages.
-    async fn read(&mut self, text: String, queries_left: usize, meter: &mut Meter<'_>) -> anyhow::Result<()> {
+    async fn read(
+        &mut self,
+        text: String,
+        queries_left: usize,
+        tracker: &mut ProgressTracker<'_>,
+    ) -> anyhow::Result<()> {
         let fresh = || search::Model { text: text.clone(), asked_at: Utc::now(), total: 0, resume_from: Some(0) };
         let mut search = self.this_sweep(&text).cloned().unwrap_or_else(fresh);
         let mut names = HashSet::new();
@@ -208,7 +214,7 @@ impl Search<'_> {
 
             let pages_left =
                 search.resume_from.map_or(0, |next| (search.total.min(LAST_FROM) - next).max(0) / PAGE_STEP + 1);
-            meter.advance(1, pages_left.unsigned_abs() + queries_left as u64).await?;
+            tracker.advance(1, pages_left.unsigned_abs() + queries_left as u64).await?;
             self.asked.insert(text.clone(), search.clone());
             self.unsaved_queries.insert(text.clone());
             if self.saved.elapsed() >= STORE_EVERY || self.unsaved_hits.len() >= 2000 {
@@ -219,7 +225,7 @@ impl Search<'_> {
     }
 
     fn take(&mut self, hit: SearchHit, has_keyword: bool, text: &str) {
-        let wanted = has_keyword || (text == BARE_TEXT && is_likely(&hit.name));
+        let wanted = has_keyword || (text == BARE_TEXT && has_pi_word(&hit.name));
         if wanted && self.shown.insert(hit.name.clone()) && self.crawler.client.is_public(&hit.name) {
             self.unsaved_hits.push(hit);
         }
@@ -236,7 +242,7 @@ impl Search<'_> {
         client.call(Request::new(Service::Search, url), |reply| json::read(reply, parse_page)).await
     }
 
-    /// Stores the rows and the positions that they bring us to, together.
+    /// Stores the hits and each query's position in one transaction.
     async fn save(&mut self) -> anyhow::Result<()> {
         let write = self.crawler.store.write().await?;
         write.store_search_hits(&std::mem::take(&mut self.unsaved_hits)).await?;

@@ -53,7 +53,7 @@ pub fn parse(name: &PackageName, body: &str) -> Option<(Option<String>, Answer)>
                 Answer::Published(Box::new(listing))
             }
         }
-        // Only the stub's own marker means that. A document that is merely empty says nothing.
+        // Only the stub's marker means unpublished. A document that is merely empty may be a fault.
         None => Answer::Unpublished { at: time.object("unpublished")?.get("time"), security_hold: false, releases },
     };
     Some((document.text("_rev").map(|rev| text::one_line(&rev, 100)), answer))

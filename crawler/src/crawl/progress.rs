@@ -12,7 +12,7 @@ const STORE_EVERY: Duration = Duration::from_secs(3);
 const LOG_EVERY: Duration = Duration::from_secs(30);
 
 /// Follows one run of one stage.
-pub struct Meter<'a> {
+pub struct ProgressTracker<'a> {
     crawler: &'a Crawler,
     stage: Stage,
     done: u64,
@@ -22,24 +22,24 @@ pub struct Meter<'a> {
 }
 
 impl Crawler {
-    /// Runs a job with a meter, and takes its progress down however it ends.
-    pub(super) async fn metered<T>(
+    /// Runs a job with a tracker, and clears its progress however it ends.
+    pub(super) async fn with_progress<T>(
         &self,
         stage: Stage,
-        job: impl AsyncFnOnce(&mut Meter) -> anyhow::Result<T>,
+        job: impl AsyncFnOnce(&mut ProgressTracker) -> anyhow::Result<T>,
     ) -> anyhow::Result<T> {
         let now = Instant::now();
-        let mut meter = Meter { crawler: self, stage, done: 0, started: now, stored: now, logged: now };
-        let result = job(&mut meter).await;
+        let mut tracker = ProgressTracker { crawler: self, stage, done: 0, started: now, stored: now, logged: now };
+        let result = job(&mut tracker).await;
         self.progress.send_if_modified(|shown| shown.take_if(|shown| shown.stage == stage).is_some());
-        if meter.stored != meter.started {
+        if tracker.stored != tracker.started {
             self.store.set_progress(stage, None).await?;
         }
         result
     }
 }
 
-impl Meter<'_> {
+impl ProgressTracker<'_> {
     pub fn done(&self) -> u64 {
         self.done
     }
@@ -70,12 +70,13 @@ impl Meter<'_> {
 
 /// "Reading packages: 1,200 of 15,000, about 23 min left".
 pub fn describe(progress: &Progress) -> String {
-    let estimate = progress.seconds_left.map(|secs| format!(", about {} left", span(secs))).unwrap_or_default();
+    let estimate =
+        progress.seconds_left.map(|secs| format!(", about {} left", format_duration(secs))).unwrap_or_default();
     format!("{}: {} of {}{estimate}", progress.stage.label(), thousands(progress.done), thousands(progress.total))
 }
 
 /// "40 s", "23 min" or "3 h 5 min".
-pub fn span(secs: u64) -> String {
+pub fn format_duration(secs: u64) -> String {
     match (secs + 30) / 60 {
         _ if secs < 90 => format!("{secs} s"),
         minutes @ ..60 => format!("{minutes} min"),

@@ -1,4 +1,4 @@
-//! A real database and crawler beside a stand-in.
+//! A real database and crawler beside the npm stand-in.
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -32,13 +32,13 @@ struct Flags {
     settings: crawl::Settings,
 }
 
-pub struct Rig {
+pub struct TestEnv {
     pub npm: Standin,
     pub store: Store,
     pub folder: TempDir,
 }
 
-impl Rig {
+impl TestEnv {
     pub async fn new() -> Self {
         Self::with(Settings::default()).await
     }
