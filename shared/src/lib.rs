@@ -3,6 +3,7 @@
 pub mod address;
 pub mod change;
 pub mod finding;
+mod guard;
 pub mod name;
 pub mod rank;
 pub mod report;

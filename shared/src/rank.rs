@@ -102,7 +102,7 @@ impl Candidate {
         matches!(self.verdict, Verdict::Suspicious | Verdict::Broken)
     }
 
-    /// What cost and downloads never outweigh. Lower is better.
+    /// The part of the order that comes before cost and downloads. Lower is better.
     fn tier(&self) -> impl Ord + use<> {
         (
             self.verdict == Verdict::Suspicious,

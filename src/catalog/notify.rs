@@ -39,8 +39,8 @@ pub struct Senders {
 
 impl Notify {
     /// What the subscription form may offer.
-    pub fn offer(&self) -> piprobe_web::SubscriptionOffer {
-        piprobe_web::SubscriptionOffer {
+    pub fn offer(&self) -> piprobe_web::SubscriptionOptions {
+        piprobe_web::SubscriptionOptions {
             email: self.smtp_url().is_some(),
             private_webhooks: self.allow_private_webhooks,
         }

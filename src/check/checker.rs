@@ -4,7 +4,7 @@ use piprobe_judge::Observations;
 use piprobe_probe::{ProbeError, ProbeRequest, Prober, Source};
 use piprobe_shared::{
     FindingCode, Outcome, PackageSpec, Report, UseCase, Verdict,
-    stack::{self, Entry, Member, Standing},
+    stack::{self, Entry, Member, MemberStatus},
 };
 
 use super::cache::{Cache, Keyed};
@@ -32,8 +32,8 @@ impl Checker {
                 Ok((Member { deprecated, ..Member::new(entry, Some(report)) }, Ok(keyed)))
             }
             Err(ProbeError::NotFound(reason)) => {
-                let standing = Standing::NotFound { meant: self.meant(&source) };
-                Ok((Member { entry, standing, deprecated: None }, Err(Unprobed { source: label, reason })))
+                let status = MemberStatus::NotFound { meant: self.meant(&source) };
+                Ok((Member { entry, status, deprecated: None }, Err(Unprobed { source: label, reason })))
             }
             Err(error) => Err(error),
         }

@@ -14,7 +14,7 @@ use piprobe_shared::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Ruling, WHOLE_SET};
+use super::{GateResult, WHOLE_SET};
 
 const GATE: &str = "--baseline";
 
@@ -75,14 +75,14 @@ impl Baseline {
         self
     }
 
-    pub fn compare(&self, reports: &[Report], stack: Option<&StackReport>) -> anyhow::Result<Vec<Ruling>> {
-        let mut rulings = Vec::new();
+    pub fn compare(&self, reports: &[Report], stack: Option<&StackReport>) -> anyhow::Result<Vec<GateResult>> {
+        let mut results = Vec::new();
         for (index, now) in reports.iter().enumerate() {
             let name = &now.package.name;
             // Loose files can share a name, and are then told apart by their order.
             let namesakes = reports[..index].iter().filter(|earlier| earlier.package.name == *name).count();
             let Some(before) = self.packages.iter().filter(|before| before.package.name == *name).nth(namesakes) else {
-                rulings.push(Ruling::new(name, GATE, ["The baseline does not have this package.".to_owned()]));
+                results.push(GateResult::new(name, GATE, ["The baseline does not have this package.".to_owned()]));
                 continue;
             };
             ensure!(
@@ -90,16 +90,16 @@ impl Baseline {
                 "the baseline for {name} and this run differ in --load-only, so they cannot be compared"
             );
             let regressions = change::diff(before, now).into_iter().filter(|difference| difference.regression);
-            rulings.push(Ruling::new(name, GATE, regressions.map(|difference| difference.message)));
+            results.push(GateResult::new(name, GATE, regressions.map(|difference| difference.message)));
         }
         if let Some(stack) = stack {
             let lost = (self.tools.iter().filter(|old| stack.tools.iter().all(|new| new.tool.name != old.name)))
                 .map(|old| format!("The model is no longer offered {}.", old.name));
             let clashes = (stack.conflicts.iter().filter(|new| self.conflicts.iter().all(|old| old.name != new.name)))
                 .map(|new| new.message.clone());
-            rulings.push(Ruling::new(WHOLE_SET, GATE, clashes.chain(lost)));
+            results.push(GateResult::new(WHOLE_SET, GATE, clashes.chain(lost)));
         }
-        Ok(rulings)
+        Ok(results)
     }
 }
 

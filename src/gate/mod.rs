@@ -102,14 +102,14 @@ fn keyword(written: &str, mut known: impl Iterator<Item = &'static str> + Clone)
 }
 
 /// One condition, as applied to a package or to the whole set.
-pub struct Ruling {
+pub struct GateResult {
     pub subject: String,
     pub gate: String,
     /// Why it is not met.
     pub failures: Vec<String>,
 }
 
-impl Ruling {
+impl GateResult {
     fn new(subject: &str, gate: impl Into<String>, failures: impl IntoIterator<Item = String>) -> Self {
         Self { subject: subject.to_owned(), gate: gate.into(), failures: failures.into_iter().collect() }
     }
@@ -132,75 +132,75 @@ impl Gates {
     }
 
     /// For packages that were probed one by one.
-    pub fn rule_on_packages(self, reports: &[Report]) -> anyhow::Result<Vec<Ruling>> {
-        let mut rulings: Vec<_> = reports.iter().flat_map(|report| self.on_package(report)).collect();
-        rulings.extend(reports.iter().filter_map(|report| self.on_tokens(&report.package.name, report.tokens_added)));
+    pub fn rule_on_packages(self, reports: &[Report]) -> anyhow::Result<Vec<GateResult>> {
+        let mut results: Vec<_> = reports.iter().flat_map(|report| self.on_package(report)).collect();
+        results.extend(reports.iter().filter_map(|report| self.on_tokens(&report.package.name, report.tokens_added)));
         let tools: Vec<_> = reports.iter().flat_map(|report| &report.tools).map(|tool| tool.name.as_str()).collect();
-        rulings.extend(self.on_tools(&tools));
-        rulings.extend(self.on_baseline(reports, None)?);
-        Ok(rulings)
+        results.extend(self.on_tools(&tools));
+        results.extend(self.on_baseline(reports, None)?);
+        Ok(results)
     }
 
-    pub fn rule_on_stack(self, stack: &StackReport) -> anyhow::Result<Vec<Ruling>> {
-        let mut rulings: Vec<_> = stack.packages.iter().flat_map(|report| self.on_package(report)).collect();
-        // Allowing one package to be broken does not excuse it for taking the others down.
+    pub fn rule_on_stack(self, stack: &StackReport) -> anyhow::Result<Vec<GateResult>> {
+        let mut results: Vec<_> = stack.packages.iter().flat_map(|report| self.on_package(report)).collect();
+        // `--allow PACKAGE:broken` does not cover a package that stops the whole set from running.
         let all_allowed = stack.packages.iter().all(|report| report.verdict == Verdict::Broken && self.allows(report));
         let errors = (stack.findings.iter().filter(|finding| finding.severity == Severity::Error))
             .filter(|finding| !(finding.code == StackCode::JointRunFails && all_allowed));
-        rulings.push(Ruling::new(WHOLE_SET, RUN_TOGETHER, errors.map(|finding| finding.message.clone())));
+        results.push(GateResult::new(WHOLE_SET, RUN_TOGETHER, errors.map(|finding| finding.message.clone())));
         let findings = stack.findings.iter().map(|finding| (finding.code.into(), finding.message.as_str()));
-        rulings.extend(self.on_findings(WHOLE_SET, findings));
-        rulings.extend(self.on_tokens(WHOLE_SET, stack.tokens_added));
-        rulings.extend(self.on_tools(&stack.tools.iter().map(|owned| owned.tool.name.as_str()).collect::<Vec<_>>()));
-        rulings.extend(self.on_baseline(&stack.packages, Some(stack))?);
-        Ok(rulings)
+        results.extend(self.on_findings(WHOLE_SET, findings));
+        results.extend(self.on_tokens(WHOLE_SET, stack.tokens_added));
+        results.extend(self.on_tools(&stack.tools.iter().map(|owned| owned.tool.name.as_str()).collect::<Vec<_>>()));
+        results.extend(self.on_baseline(&stack.packages, Some(stack))?);
+        Ok(results)
     }
 
     fn allows(&self, report: &Report) -> bool {
         self.args.allow.iter().any(|allowance| allowance.covers(report))
     }
 
-    fn on_package(&self, report: &Report) -> Vec<Ruling> {
+    fn on_package(&self, report: &Report) -> Vec<GateResult> {
         let (name, verdict) = (&report.package.name, report.verdict);
         let is_allowed = self.allows(report);
         let is_caught = !verdict.passes() || self.args.fail_on.iter().any(|limit| limit.catches(verdict));
         let failure = (is_caught && !is_allowed).then(|| format!("Its verdict is {verdict}. {}", report.summary));
         let findings = (report.findings.iter().map(|finding| (finding.code.into(), finding.message.as_str())))
             .filter(|(code, _)| !(is_allowed && *code == <&str>::from(verdict)));
-        [Ruling::new(name, "verdict", failure)].into_iter().chain(self.on_findings(name, findings)).collect()
+        [GateResult::new(name, "verdict", failure)].into_iter().chain(self.on_findings(name, findings)).collect()
     }
 
     fn on_findings<'a>(
         &self,
         subject: &str,
         findings: impl Iterator<Item = (&'static str, &'a str)>,
-    ) -> Option<Ruling> {
+    ) -> Option<GateResult> {
         let caught = findings.filter(|(code, _)| self.args.fail_on.iter().any(|banned| banned.0 == *code));
         let failures = caught.map(|(code, message)| format!("{code}: {message}"));
-        (!self.args.fail_on.is_empty()).then(|| Ruling::new(subject, "--fail-on", failures))
+        (!self.args.fail_on.is_empty()).then(|| GateResult::new(subject, "--fail-on", failures))
     }
 
-    fn on_tokens(&self, subject: &str, tokens: i64) -> Option<Ruling> {
+    fn on_tokens(&self, subject: &str, tokens: i64) -> Option<GateResult> {
         let most = self.args.max_tokens?;
         let failure = (tokens > i64::from(most)).then(|| {
             let (tokens, most) = (text::thousands(tokens.unsigned_abs()), text::thousands(most.into()));
             format!("{tokens} tokens are added to each request, and the limit is {most}.")
         });
-        Some(Ruling::new(subject, "--max-tokens", failure))
+        Some(GateResult::new(subject, "--max-tokens", failure))
     }
 
-    fn on_tools(&self, offered: &[&str]) -> Vec<Ruling> {
-        let ruling = |name: &String| {
+    fn on_tools(&self, offered: &[&str]) -> Vec<GateResult> {
+        let result = |name: &String| {
             let failure = (!offered.contains(&name.as_str())).then(|| match offered {
                 [] => format!("The model is not offered {name}, or any tool from a package."),
                 _ => format!("The model is not offered {name}. The packages offer {}.", text::list(offered, 12)),
             });
-            Ruling::new(WHOLE_SET, format!("--expect-tool {name}"), failure)
+            GateResult::new(WHOLE_SET, format!("--expect-tool {name}"), failure)
         };
-        self.args.expect_tool.iter().map(ruling).collect()
+        self.args.expect_tool.iter().map(result).collect()
     }
 
-    fn on_baseline(self, reports: &[Report], stack: Option<&StackReport>) -> anyhow::Result<Vec<Ruling>> {
+    fn on_baseline(self, reports: &[Report], stack: Option<&StackReport>) -> anyhow::Result<Vec<GateResult>> {
         match (self.baseline, self.args.baseline) {
             (Some(baseline), Some(path)) if self.args.update_baseline => {
                 baseline.updated(reports, stack).write(&path)?;

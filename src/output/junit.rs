@@ -1,18 +1,18 @@
-//! Rulings as a JUnit report: one test case for each gate on each subject.
+//! Gate results as a JUnit report: one test case for each gate on each subject.
 
 use piprobe_shared::text;
 
 use super::Unprobed;
-use crate::gate::Ruling;
+use crate::gate::GateResult;
 
 const MAX_TEXT_CHARS: usize = 4000;
 
-pub fn render(rulings: &[Ruling], errors: &[Unprobed]) -> String {
+pub fn render(results: &[GateResult], errors: &[Unprobed]) -> String {
     let mut cases: String =
-        rulings.iter().map(|ruling| case(&ruling.subject, &ruling.gate, "failure", &ruling.failures)).collect();
+        results.iter().map(|result| case(&result.subject, &result.gate, "failure", &result.failures)).collect();
     cases.extend(errors.iter().map(|error| case(&error.source, "probe", "error", std::slice::from_ref(&error.reason))));
-    let failures = rulings.iter().filter(|ruling| !ruling.failures.is_empty()).count();
-    let totals = format!(r#"tests="{}" failures="{failures}" errors="{}""#, rulings.len() + errors.len(), errors.len());
+    let failures = results.iter().filter(|result| !result.failures.is_empty()).count();
+    let totals = format!(r#"tests="{}" failures="{failures}" errors="{}""#, results.len() + errors.len(), errors.len());
     format!(
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {totals}>\n  <testsuite name=\"piprobe\" {totals}>\n{cases}  </testsuite>\n</testsuites>\n"
     )

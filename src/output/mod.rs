@@ -17,7 +17,7 @@ use page::Block;
 use piprobe_shared::{Report, stack::StackReport, text};
 use serde::Serialize;
 
-use crate::{EXIT_ERROR, gate::Ruling};
+use crate::{EXIT_ERROR, gate::GateResult};
 
 /// A source that gave no report.
 pub struct Unprobed {
@@ -63,14 +63,14 @@ impl Output {
     }
 
     /// Ends the output, and gives the exit status.
-    pub fn conclude(&self, rulings: &[Ruling], unprobed: &[Unprobed]) -> anyhow::Result<ExitCode> {
+    pub fn conclude(&self, results: &[GateResult], unprobed: &[Unprobed]) -> anyhow::Result<ExitCode> {
         match self.format() {
-            Format::Text => write(&terminal::render(&[page::failures(rulings)]))?,
-            Format::Markdown => write(&markdown::render(&[page::failures(rulings), page::unprobed(unprobed)]))?,
-            Format::Junit => write(&junit::render(rulings, unprobed))?,
-            Format::Json => eprint!("{}", console::strip_ansi_codes(&terminal::render(&[page::failures(rulings)]))),
+            Format::Text => write(&terminal::render(&[page::failures(results)]))?,
+            Format::Markdown => write(&markdown::render(&[page::failures(results), page::unprobed(unprobed)]))?,
+            Format::Junit => write(&junit::render(results, unprobed))?,
+            Format::Json => eprint!("{}", console::strip_ansi_codes(&terminal::render(&[page::failures(results)]))),
         }
-        let has_failed = rulings.iter().any(|ruling| !ruling.failures.is_empty());
+        let has_failed = results.iter().any(|result| !result.failures.is_empty());
         Ok(if unprobed.is_empty() { u8::from(has_failed) } else { EXIT_ERROR }.into())
     }
 

@@ -1,4 +1,4 @@
-//! What a person is shown of a result, apart from how it is drawn.
+//! A result as titles, tables and lists, for the terminal and Markdown renderers.
 
 use std::collections::BTreeSet;
 
@@ -10,7 +10,7 @@ use piprobe_shared::{
 };
 
 use super::Unprobed;
-use crate::gate::{RUN_TOGETHER, Ruling};
+use crate::gate::{GateResult, RUN_TOGETHER};
 
 /// How much of a list is shown without `--verbose`.
 const BRIEF_ITEMS: usize = 12;
@@ -24,7 +24,7 @@ pub enum Tone {
     Bad,
 }
 
-/// A word that says what its colour does.
+/// Text with a colour. The text must make sense without it.
 pub struct Label(pub Tone, pub String);
 
 pub struct Item {
@@ -92,8 +92,8 @@ pub fn package(report: &Report, verbose: bool) -> Vec<Block> {
 
 pub fn stack(stack: &StackReport, verbose: bool) -> Vec<Block> {
     let members = stack.members.iter().map(|member| {
-        let standing = member.verdict.map_or_else(|| Label(Tone::Bad, "not found".to_owned()), verdict);
-        vec![plain(&member.name), plain(version(member)), standing, plain(&member.summary)]
+        let label = member.verdict.map_or_else(|| Label(Tone::Bad, "not found".to_owned()), verdict);
+        vec![plain(&member.name), plain(version(member)), label, plain(&member.summary)]
     });
     let own = stack.packages.iter().flat_map(|report| {
         let shown = report.findings.iter().filter(|found| verbose || found.severity <= Severity::Warning);
@@ -118,13 +118,13 @@ pub fn stack(stack: &StackReport, verbose: bool) -> Vec<Block> {
     ]
 }
 
-pub fn failures(rulings: &[Ruling]) -> Block {
+pub fn failures(results: &[GateResult]) -> Block {
     // The set's own errors have been shown already.
-    let failures = rulings.iter().filter(|ruling| ruling.gate != RUN_TOGETHER).flat_map(|ruling| {
-        ruling
+    let failures = results.iter().filter(|result| result.gate != RUN_TOGETHER).flat_map(|result| {
+        result
             .failures
             .iter()
-            .map(|failure| item(Label(Tone::Bad, ruling.gate.clone()), format!("{}: {failure}", ruling.subject)))
+            .map(|failure| item(Label(Tone::Bad, result.gate.clone()), format!("{}: {failure}", result.subject)))
     });
     Block::Items("Failed", failures.collect())
 }
@@ -145,7 +145,7 @@ fn guard_table(trials: &[&GuardTrial]) -> Block {
     let rows = trials.iter().filter(|trial| seen.insert(&trial.action)).map(|first| {
         let cell = |mode: &Mode| match trials.iter().find(|trial| trial.action == first.action && trial.mode == *mode) {
             Some(trial) => {
-                let tone = if trial.stopped == trial.destructive { Tone::Good } else { Tone::Warning };
+                let tone = trial.mistake().map_or(Tone::Good, |mistake| severity(mistake).0);
                 Label(tone, if trial.stopped { "stopped" } else { "ran" }.to_owned())
             }
             None => plain(""),

@@ -24,8 +24,7 @@ use std::{net::SocketAddr, path::PathBuf, sync::Arc, time::Duration};
 
 use axum::{Router, serve::ListenerExt};
 use piprobe_store::Store;
-pub use settings::Settings;
-pub use subscriptions::SubscriptionOffer;
+pub use settings::{Settings, SubscriptionOptions};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -99,6 +98,6 @@ impl Site {
     fn router(&self) -> Router {
         let documented =
             api::routes().merge(operations::routes()).merge(feeds::routes()).merge(subscriptions::routes());
-        http::wrap(api::with_reference(documented).merge(pages::routes()), self.app.clone())
+        http::wrap(api::with_reference(documented).merge(pages::routes()), self.app.clone(), pages::problem_page)
     }
 }

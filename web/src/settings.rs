@@ -23,7 +23,14 @@ pub struct Settings {
     pub rate_limit: u32,
 
     #[arg(skip)]
-    pub subscriptions: crate::SubscriptionOffer,
+    pub subscriptions: SubscriptionOptions,
+}
+
+/// Which kinds of subscription the operator allows.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct SubscriptionOptions {
+    pub email: bool,
+    pub private_webhooks: bool,
 }
 
 impl Default for Settings {

@@ -3,7 +3,8 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{
-    ConflictEffect, Member, MemberRow, StackCode, StackFinding, StackReport, StackTool, Standing, clash, interference,
+    ConflictEffect, Member, MemberRow, MemberStatus, StackCode, StackFinding, StackReport, StackTool, clash,
+    interference,
     member::{install_failure, run_failure, unattended_tools},
 };
 use crate::{
@@ -52,9 +53,9 @@ pub fn assess(
     let rows: Vec<MemberRow> = members.iter().map(Member::row).collect();
     let (verdict, summary) = verdict(&rows, &findings, joint.is_none());
     let totals = if starts { Totals::of(&members, joint) } else { Totals::default() };
-    let reports = members.into_iter().filter_map(|member| match member.standing {
-        Standing::Probed(report) => Some(*report),
-        Standing::Unprobed | Standing::NotFound { .. } => None,
+    let reports = members.into_iter().filter_map(|member| match member.status {
+        MemberStatus::Probed(report) => Some(*report),
+        MemberStatus::Unprobed | MemberStatus::NotFound { .. } => None,
     });
     StackReport {
         schema: SCHEMA,

@@ -2,55 +2,35 @@
 
 use std::collections::BTreeMap;
 
-use super::{Conflict, ConflictEffect, ConflictKind, Member, way_out};
-use crate::{Report, report::Extension, text};
-
-/// One package's registration of a name.
-pub(super) struct Claim<'a> {
-    pub member: &'a Member,
-    pub extension: &'a Extension,
-    while_loading: bool,
-}
-
-/// Each name that an extension registers, and whether Pi checks it for conflicts while loading.
-pub(super) fn names(extension: &Extension) -> impl Iterator<Item = (ConflictKind, String, bool)> {
-    let lists = [
-        (ConflictKind::Tool, &extension.tools, true),
-        (ConflictKind::Tool, &extension.late_tools, false),
-        (ConflictKind::Flag, &extension.flags, true),
-        (ConflictKind::Command, &extension.commands, false),
-        (ConflictKind::Shortcut, &extension.shortcuts, false),
-    ];
-    lists.into_iter().flat_map(|(kind, names, while_loading)| {
-        let spelling =
-            move |name: &String| if kind == ConflictKind::Shortcut { name.to_lowercase() } else { name.clone() };
-        names.iter().map(move |name| (kind, spelling(name), while_loading))
-    })
-}
+use super::{
+    Conflict, ConflictEffect, ConflictKind, Member, conflict_fix,
+    registration::{Owner, names},
+};
+use crate::{Report, text};
 
 /// Worst first. `started` is a run of the whole set in which Pi got to its first request.
 pub(super) fn conflicts(members: &[Member], started: Option<&Report>) -> Vec<Conflict> {
-    let mut claims: BTreeMap<(ConflictKind, String), Vec<Claim>> = BTreeMap::new();
+    let mut owners: BTreeMap<(ConflictKind, String), Vec<Owner>> = BTreeMap::new();
     for member in members {
         for extension in member.extensions() {
-            for (kind, name, while_loading) in names(extension) {
-                let claims = claims.entry((kind, name)).or_default();
-                match claims.last_mut().filter(|last| std::ptr::eq(last.member, member)) {
-                    Some(own) => own.while_loading |= while_loading,
-                    None => claims.push(Claim { member, extension, while_loading }),
+            for (kind, name, is_exclusive) in names(extension) {
+                let owners = owners.entry((kind, name)).or_default();
+                match owners.last_mut().filter(|last| std::ptr::eq(last.member, member)) {
+                    Some(own) => own.is_exclusive |= is_exclusive,
+                    None => owners.push(Owner { member, extension, is_exclusive }),
                 }
             }
         }
     }
-    let shared = claims.iter().filter(|(_, claims)| claims.len() > 1);
+    let shared = owners.iter().filter(|(_, owners)| owners.len() > 1);
     let mut conflicts: Vec<_> =
-        shared.filter_map(|((kind, name), claims)| conflict(*kind, name, claims, started)).collect();
+        shared.filter_map(|((kind, name), owners)| conflict(*kind, name, owners, started)).collect();
     conflicts.sort_by_key(|conflict| conflict.effect);
     conflicts
 }
 
-fn conflict(kind: ConflictKind, name: &str, claims: &[Claim], started: Option<&Report>) -> Option<Conflict> {
-    let is_fatal = started.is_none() && claims.iter().filter(|claim| claim.while_loading).count() > 1;
+fn conflict(kind: ConflictKind, name: &str, owners: &[Owner], started: Option<&Report>) -> Option<Conflict> {
+    let is_fatal = started.is_none() && owners.iter().filter(|owner| owner.is_exclusive).count() > 1;
     let effect = match kind {
         ConflictKind::Tool | ConflictKind::Flag if is_fatal => ConflictEffect::PiExits,
         ConflictKind::Tool | ConflictKind::Flag => ConflictEffect::FirstWins,
@@ -64,7 +44,7 @@ fn conflict(kind: ConflictKind, name: &str, claims: &[Claim], started: Option<&R
     }
     let possible = is_renamed && started.is_none();
 
-    let packages: Vec<String> = claims.iter().map(|claim| claim.member.name().to_owned()).collect();
+    let packages: Vec<String> = owners.iter().map(|owner| owner.member.name().to_owned()).collect();
     let shown = text::one_line(name, 80);
     let thing = match kind {
         ConflictKind::Flag => format!("flag --{shown}"),
@@ -79,18 +59,18 @@ fn conflict(kind: ConflictKind, name: &str, claims: &[Claim], started: Option<&R
             let unless = if possible { "unless they settle it between them, " } else { "" };
             format!(
                 "and {unless}Pi silently renames them /{shown}:1, /{shown}:2{}",
-                if claims.len() > 2 { " and so on" } else { "" }
+                if owners.len() > 2 { " and so on" } else { "" }
             )
         }
     };
-    let each = if claims.len() == 2 { "both" } else { "all" };
+    let each = if owners.len() == 2 { "both" } else { "all" };
     Some(Conflict {
         kind,
         name: name.to_owned(),
         effect,
         possible,
         message: format!("{} {each} register the {thing}, {consequence}.", text::list(&packages, 6)),
-        advice: way_out::advice(effect, claims),
+        advice: conflict_fix::advice(effect, owners),
         alternatives: Vec::new(),
         packages,
     })

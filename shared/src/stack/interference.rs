@@ -1,4 +1,4 @@
-//! One package keeping another from its work.
+//! Finding packages that block another package's tools.
 
 use super::{Member, StackCode, StackFinding, member::unattended_tools};
 use crate::{Outcome, Report, Severity, report::Exchange, text};

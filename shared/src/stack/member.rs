@@ -11,7 +11,7 @@ use crate::{
 const UNVERSIONED: &str = "0.0.0";
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Standing {
+pub enum MemberStatus {
     Probed(Box<Report>),
     /// There is no report: not yet, or never, as for a path in a pasted file.
     Unprobed,
@@ -24,21 +24,21 @@ pub enum Standing {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Member {
     pub entry: Entry,
-    pub standing: Standing,
+    pub status: MemberStatus,
     /// The author's deprecation message.
     pub deprecated: Option<String>,
 }
 
 impl Member {
     pub fn new(entry: Entry, report: Option<Report>) -> Self {
-        let standing = report.map_or(Standing::Unprobed, |report| Standing::Probed(Box::new(report)));
-        Self { entry, standing, deprecated: None }
+        let status = report.map_or(MemberStatus::Unprobed, |report| MemberStatus::Probed(Box::new(report)));
+        Self { entry, status, deprecated: None }
     }
 
     pub fn report(&self) -> Option<&Report> {
-        match &self.standing {
-            Standing::Probed(report) => Some(report),
-            Standing::Unprobed | Standing::NotFound { .. } => None,
+        match &self.status {
+            MemberStatus::Probed(report) => Some(report),
+            MemberStatus::Unprobed | MemberStatus::NotFound { .. } => None,
         }
     }
 
@@ -99,9 +99,9 @@ impl Member {
     }
 
     pub(super) fn row(&self) -> MemberRow {
-        let (verdict, summary) = match &self.standing {
+        let (verdict, summary) = match &self.status {
             // A stored report is about the whole package. Install scripts run whatever the filter, so some verdicts stay.
-            Standing::Probed(report)
+            MemberStatus::Probed(report)
                 if self.has_code_off()
                     && self.is_loadable()
                     && report.verdict != Verdict::Suspicious
@@ -109,9 +109,9 @@ impl Member {
             {
                 (Some(Verdict::Unproven), "Its filter turns its extensions off, and the rest was not probed alone.")
             }
-            Standing::Probed(report) => (Some(report.verdict), report.summary.as_str()),
-            Standing::Unprobed => (Some(Verdict::Pending), Verdict::Pending.meaning()),
-            Standing::NotFound { .. } => (None, "It was not found."),
+            MemberStatus::Probed(report) => (Some(report.verdict), report.summary.as_str()),
+            MemberStatus::Unprobed => (Some(Verdict::Pending), Verdict::Pending.meaning()),
+            MemberStatus::NotFound { .. } => (None, "It was not found."),
         };
         MemberRow {
             source: self.entry.source.to_string(),
@@ -129,21 +129,21 @@ impl Member {
     pub(super) fn findings(&self) -> Vec<StackFinding> {
         let source = &self.entry.source;
         let mut findings = Vec::new();
-        match (&self.standing, source) {
-            (Standing::NotFound { meant }, _) => findings.push(not_found(source, meant.as_deref())),
-            (Standing::Unprobed, Source::Npm(_)) => {
+        match (&self.status, source) {
+            (MemberStatus::NotFound { meant }, _) => findings.push(not_found(source, meant.as_deref())),
+            (MemberStatus::Unprobed, Source::Npm(_)) => {
                 let message = format!("{source} has no report yet, so its tools and clashes are left out.");
                 findings.push(StackFinding::new(StackCode::NotChecked, message, "Ask again once it has been probed."));
             }
-            (Standing::Unprobed, _) => {
+            (MemberStatus::Unprobed, _) => {
                 let message = format!("{source} is not an npm package, so its tools and clashes are left out.");
                 let advice = forgotten_prefix(source)
                     .unwrap_or_else(|| "Run `piprobe check` on your own machine to include it.".to_owned());
                 findings.push(StackFinding::new(StackCode::NotChecked, message, advice));
             }
-            (Standing::Probed(_), _) => {}
+            (MemberStatus::Probed(_), _) => {}
         }
-        if !source.is_pinned() && !matches!(self.standing, Standing::NotFound { .. }) {
+        if !source.is_pinned() && !matches!(self.status, MemberStatus::NotFound { .. }) {
             let advice = match self.pinned().source {
                 pinned if pinned.is_pinned() => format!("Write {pinned}."),
                 _ => "Add a version, tag or commit after an @.".to_owned(),

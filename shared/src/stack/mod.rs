@@ -5,23 +5,23 @@
 
 mod assess;
 mod clash;
+mod conflict_fix;
 mod entry;
 pub mod export;
 mod file;
 mod filter;
 mod interference;
 mod member;
-mod orbi;
+mod registration;
 mod report;
-mod settings;
 #[cfg(test)]
 mod tests;
-mod way_out;
 
 pub use assess::assess;
+pub use conflict_fix::suggest_alternatives;
 pub use entry::{Entry, InvalidSource, Source};
 pub use file::{Format, MAX_ENTRIES, MAX_FILE_BYTES, ParseError, StackFile, closest};
 pub use filter::{Filter, admits};
-pub use member::{Member, Standing};
+pub use member::{Member, MemberStatus};
+pub use registration::exclusive_names;
 pub use report::{Conflict, ConflictEffect, ConflictKind, MemberRow, StackCode, StackFinding, StackReport, StackTool};
-pub use way_out::suggest_alternatives;

@@ -8,13 +8,13 @@ use utoipa::ToSchema;
 
 use super::{json, parameters::WindowParameters};
 use crate::{
-    http::{Name, Result, Visit},
+    http::{Name, RequestContext, Result},
     query::{
         item::Window,
         pi::{self, PiChanges, PiVersion},
         status::Status,
         tool::{self, ToolOwners},
-        use_case::{self, Job, Ranked},
+        use_case::{self, Ranked, UseCaseSummary},
     },
 };
 
@@ -22,21 +22,21 @@ const DEFAULT_LIMIT: usize = 50;
 
 #[derive(Serialize, ToSchema)]
 struct JobList<'a> {
-    items: Vec<Job<'a>>,
+    items: Vec<UseCaseSummary<'a>>,
 }
 
 /// List the use cases, with the picks for each
 #[utoipa::path(get, path = "/api/v1/use-cases", tag = "Use cases and tools",
     responses((status = 200, description = "Every use case.", body = JobList)))]
-pub async fn list_use_cases(visit: Visit) -> Result<Response> {
-    let shelf = visit.app.catalog.shelf();
-    json(&JobList { items: UseCase::VARIANTS.iter().map(|&id| use_case::job(&shelf, id)).collect() })
+pub async fn list_use_cases(context: RequestContext) -> Result<Response> {
+    let snapshot = context.app.catalog.snapshot();
+    json(&JobList { items: UseCase::VARIANTS.iter().map(|&id| use_case::job(&snapshot, id)).collect() })
 }
 
 #[derive(Serialize, ToSchema)]
 struct JobRanking<'a> {
     #[serde(flatten)]
-    job: Job<'a>,
+    job: UseCaseSummary<'a>,
     /// Best first: by outcome, then warnings, then cost, with downloads breaking near ties.
     items: Vec<Ranked<'a>>,
 }
@@ -44,18 +44,18 @@ struct JobRanking<'a> {
 /// Rank the packages for one use case
 #[utoipa::path(get, path = "/api/v1/use-cases/{id}", tag = "Use cases and tools", params(("id" = UseCase, Path), WindowParameters),
     responses((status = 200, description = "The ranking.", body = JobRanking), (status = 404, description = "No such use case.")))]
-pub async fn get_use_case(visit: Visit, Name(id): Name) -> Result<Response> {
-    let (id, window) = (use_case::parse(&id)?, Window::from_params(&visit.params, DEFAULT_LIMIT)?);
-    let shelf = visit.app.catalog.shelf();
-    json(&JobRanking { job: use_case::job(&shelf, id), items: use_case::ranking(&shelf, id, window) })
+pub async fn get_use_case(context: RequestContext, Name(id): Name) -> Result<Response> {
+    let (id, window) = (use_case::parse(&id)?, Window::from_params(&context.params, DEFAULT_LIMIT)?);
+    let snapshot = context.app.catalog.snapshot();
+    json(&JobRanking { job: use_case::job(&snapshot, id), items: use_case::ranking(&snapshot, id, window) })
 }
 
 /// List the packages that offer a tool
 #[utoipa::path(get, path = "/api/v1/tools/{name}", tag = "Use cases and tools",
     params(("name" = String, Path, description = "The name that the model sees.", example = "web_search"), WindowParameters),
     responses((status = 200, description = "Its packages.", body = ToolOwners), (status = 404, description = "No package offers it.")))]
-pub async fn get_tool(visit: Visit, Name(name): Name) -> Result<Response> {
-    json(&tool::owners(&visit.app.catalog.shelf(), &name, Window::from_params(&visit.params, DEFAULT_LIMIT)?)?)
+pub async fn get_tool(context: RequestContext, Name(name): Name) -> Result<Response> {
+    json(&tool::owners(&context.app.catalog.snapshot(), &name, Window::from_params(&context.params, DEFAULT_LIMIT)?)?)
 }
 
 #[derive(Serialize, ToSchema)]
@@ -67,8 +67,8 @@ struct PiVersionList<'a> {
 /// List the versions of Pi that packages are probed on
 #[utoipa::path(get, path = "/api/v1/pi-versions", tag = "Pi",
     responses((status = 200, description = "Each with its count of verdicts.", body = PiVersionList)))]
-pub async fn list_pi_versions(visit: Visit) -> Result<Response> {
-    json(&PiVersionList { items: pi::versions(&visit.app.catalog.shelf()) })
+pub async fn list_pi_versions(context: RequestContext) -> Result<Response> {
+    json(&PiVersionList { items: pi::versions(&context.app.catalog.snapshot()) })
 }
 
 /// See what a version of Pi broke and fixed
@@ -79,14 +79,14 @@ pub async fn list_pi_versions(visit: Visit) -> Result<Response> {
         WindowParameters,
     ),
     responses((status = 200, description = "The packages whose verdict moved.", body = PiChanges), (status = 404, description = "Nothing was probed on it.")))]
-pub async fn get_pi_version(visit: Visit, Name(version): Name) -> Result<Response> {
-    let shelf = visit.app.catalog.shelf();
-    json(&visit.pi_changes(&shelf, &version, Window::from_params(&visit.params, DEFAULT_LIMIT)?).await?)
+pub async fn get_pi_version(context: RequestContext, Name(version): Name) -> Result<Response> {
+    let snapshot = context.app.catalog.snapshot();
+    json(&context.pi_changes(&snapshot, &version, Window::from_params(&context.params, DEFAULT_LIMIT)?).await?)
 }
 
 /// Get the queue, the coverage and the last crawl
 #[utoipa::path(get, path = "/api/v1/status", tag = "Operations",
     responses((status = 200, description = "The catalog's state.", body = Status)))]
-pub async fn get_status(visit: Visit) -> Result<Response> {
-    json(&visit.app.status().await?)
+pub async fn get_status(context: RequestContext) -> Result<Response> {
+    json(&context.app.status().await?)
 }

@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 
 use super::{json, parameters::PiParameter};
 use crate::{
-    http::{Problem, Result, Visit, json_body},
+    http::{Problem, RequestContext, Result, json_body},
     query::stack,
 };
 
@@ -50,7 +50,7 @@ struct Check {
 #[utoipa::path(post, path = "/api/v1/check", tag = "Stacks", params(PiParameter),
     request_body(content((CheckRequest = "application/json"), (String = "text/plain"))),
     responses((status = 200, description = "The prediction.", body = Check), (status = 404, description = "No such Pi.")))]
-pub async fn check_stack(visit: Visit, headers: HeaderMap, body: Bytes) -> Result<Response> {
+pub async fn check_stack(context: RequestContext, headers: HeaderMap, body: Bytes) -> Result<Response> {
     if body.is_empty() {
         return Err(Problem::bad_request("The body is empty. Send a list of packages or a settings file."));
     }
@@ -66,10 +66,10 @@ pub async fn check_stack(visit: Visit, headers: HeaderMap, body: Bytes) -> Resul
         }
         settings => (stack::parse_file(&body)?, settings.and_then(|settings| settings.pi)),
     };
-    let pi = pi.as_deref().or(visit.params.get("pi"));
-    let prediction = visit.predict(file, pi).await?;
+    let pi = pi.as_deref().or(context.params.get("pi"));
+    let prediction = context.predict(file, pi).await?;
     json(&Check {
-        url: format!("{}{}", visit.origin, stack::link("/stack", &prediction.listed, pi)),
+        url: format!("{}{}", context.origin, stack::link("/stack", &prediction.listed, pi)),
         settings_json: export::settings_json(&prediction.pinned),
         orbi_toml: export::orbi_toml(&prediction.pinned),
         report: prediction.report,

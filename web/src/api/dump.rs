@@ -13,7 +13,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use crate::{
     App,
-    http::{Result, Visit},
+    http::{RequestContext, Result},
 };
 
 /// Bounds the reports in memory for one reader.
@@ -21,7 +21,7 @@ const PACKAGES_PER_CHUNK: u64 = 40;
 
 pub fn routes() -> OpenApiRouter<App> {
     let routes = OpenApiRouter::new().routes(routes!(get_dump)).route("/api/v1/dump", get(get_dump));
-    // Every other body is whole when it is compressed.
+    // The shared middleware compresses only whole bodies, so this stream has its own layer.
     routes.layer(CompressionLayer::new().quality(CompressionLevel::Fastest))
 }
 
@@ -30,10 +30,10 @@ pub fn routes() -> OpenApiRouter<App> {
 /// One line of JSON for each package, with its metadata and every report. `piprobe import` loads it.
 #[utoipa::path(get, path = "/api/v1/dump.ndjson", tag = "Packages",
     responses((status = 200, description = "A stream of lines.", body = DumpLine, content_type = "application/x-ndjson")))]
-async fn get_dump(visit: Visit) -> Result<Response> {
-    visit.app.limits.admit_dump(visit.client)?;
+async fn get_dump(context: RequestContext) -> Result<Response> {
+    context.app.limits.admit_dump(context.client)?;
     // An error ends the stream without its last chunk, so no client takes part of a dump for the whole.
-    let chunks = stream::try_unfold((visit.app, 0), |(app, after)| async move {
+    let chunks = stream::try_unfold((context.app, 0), |(app, after)| async move {
         anyhow::Ok(chunk(&app, after).await?.map(|(lines, last)| (lines, (app, last))))
     });
     let body = Body::from_stream(chunks.inspect_err(|error| tracing::error!("a dump was cut short: {error:#}")));
@@ -42,7 +42,7 @@ async fn get_dump(visit: Visit) -> Result<Response> {
 
 /// The lines after the package with this id, and the id of the last of them.
 async fn chunk(app: &App, after: i64) -> anyhow::Result<Option<(Vec<u8>, i64)>> {
-    let _turn = app.limits.bulk_readers.acquire().await?;
+    let _permit = app.limits.bulk_readers.acquire().await?;
     let page = app.store.dump_page(after, PACKAGES_PER_CHUNK).await?;
     let Some(&(last, _)) = page.last() else { return Ok(None) };
     tokio::task::spawn_blocking(move || {

@@ -25,7 +25,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use crate::{
     App,
-    http::{ProblemBody, Result, Visit},
+    http::{ProblemBody, RequestContext, Result},
 };
 
 #[derive(OpenApi)]
@@ -80,7 +80,7 @@ pub fn with_reference(documented: OpenApiRouter<App>) -> Router<App> {
     let to_page = || get(async || Redirect::temporary("/api/docs"));
     router
         .route("/api/v1/openapi.json", get(async move || json(reference.json())))
-        .route("/api/docs", get(async move |visit: Visit| crate::pages::show_api(&visit, for_page.json())))
+        .route("/api/docs", get(async move |context: RequestContext| crate::pages::show_api(&context, for_page.json())))
         .route("/api", to_page())
         .route("/api/v1", to_page())
         .route("/api/v1/docs", to_page())

@@ -16,7 +16,7 @@ use super::{
     parameters::{PackageParameter, PiParameter},
 };
 use crate::{
-    http::{Name, Result, Visit, json_body},
+    http::{Name, RequestContext, Result, json_body},
     query::{detail::Detail, item::Item},
 };
 
@@ -37,13 +37,13 @@ struct Package<'a> {
 #[utoipa::path(get, path = "/api/v1/packages/{name}", tag = "Packages",
     params(PackageParameter, ("version" = Option<String>, Query, description = "A version or an npm range. The default is the latest."), PiParameter),
     responses((status = 200, description = "The package.", body = Package), (status = 404, description = "No such package, version or Pi.")))]
-pub async fn get_package(visit: Visit, name: Name) -> Result<Response> {
-    let pinned = visit
-        .pin(&name.spec(&visit.params)?, visit.params.get("pi"), Extras { downloads: true, readme: false })
+pub async fn get_package(context: RequestContext, name: Name) -> Result<Response> {
+    let pinned = context
+        .pin(&name.spec(&context.params)?, context.params.get("pi"), Extras { downloads: true, readme: false })
         .await?;
-    let shelf = visit.app.catalog.shelf();
-    let (report, detail) = (visit.report(&pinned).await?, Detail::new(&pinned, &shelf));
-    json(&Package { item: Item::new(&pinned.card, pinned.pi.as_deref()), report, detail })
+    let snapshot = context.app.catalog.snapshot();
+    let (report, detail) = (context.report(&pinned).await?, Detail::new(&pinned, &snapshot));
+    json(&Package { item: Item::new(&pinned.package, pinned.pi.as_deref()), report, detail })
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -67,9 +67,9 @@ struct Accepted<'a> {
 /// It is fetched from the registry and probed ahead of other work. Each address may ask for 30 at once, and 120 an hour.
 #[utoipa::path(post, path = "/api/v1/packages", tag = "Packages", request_body = PackageRequest,
     responses((status = 202, description = "It will be fetched.", body = Accepted), (status = 404, description = "The operator has hidden it.")))]
-pub async fn request_package(visit: Visit, body: Bytes) -> Result<Response> {
+pub async fn request_package(context: RequestContext, body: Bytes) -> Result<Response> {
     let name: PackageName = json_body::<PackageRequest>(&body)?.name.parse()?;
-    visit.ask_for(&name).await?;
+    context.request_package(&name).await?;
     let url = format!("/api/v1/packages/{name}");
     Ok((StatusCode::ACCEPTED, [(header::LOCATION, url.as_str())], json(&Accepted { name: name.as_str(), url: &url })?)
         .into_response())
@@ -86,10 +86,10 @@ struct Readme {
 /// Get a package's README
 #[utoipa::path(get, path = "/api/v1/readmes/{name}", tag = "Packages", params(PackageParameter),
     responses((status = 200, description = "The latest version's README.", body = Readme), (status = 404, description = "No such package.")))]
-pub async fn get_readme(visit: Visit, name: Name) -> Result<Response> {
+pub async fn get_readme(context: RequestContext, name: Name) -> Result<Response> {
     let spec = PackageSpec { name: name.package()?, wanted: None };
-    let records = visit.pin(&spec, None, Extras { downloads: false, readme: true }).await?.records;
-    let html = visit.app.readmes.html(&records, false).await?.map(String::from);
+    let records = context.pin(&spec, None, Extras { downloads: false, readme: true }).await?.records;
+    let html = context.app.readmes.html(&records, false).await?.map(String::from);
     json(&Readme { markdown: records.readme, html })
 }
 
@@ -112,9 +112,9 @@ struct VersionDiff<'a> {
         PiParameter,
     ),
     responses((status = 200, description = "What changed.", body = VersionDiff), (status = 404, description = "No such package, version or Pi.")))]
-pub async fn get_diff(visit: Visit, name: Name) -> Result<Response> {
-    let diff = visit.version_diff(name.package()?).await?;
-    let [from, to] = [&diff.from, &diff.to].map(|pinned| Item::new(&pinned.card, pinned.pi.as_deref()));
+pub async fn get_diff(context: RequestContext, name: Name) -> Result<Response> {
+    let diff = context.version_diff(name.package()?).await?;
+    let [from, to] = [&diff.from, &diff.to].map(|pinned| Item::new(&pinned.package, pinned.pi.as_deref()));
     json(&VersionDiff { from, to, differences: diff.differences.as_deref() })
 }
 
@@ -137,9 +137,9 @@ struct PastVerdict<'a> {
 /// List the verdicts that a package has had
 #[utoipa::path(get, path = "/api/v1/history/{name}", tag = "Packages", params(PackageParameter),
     responses((status = 200, description = "The last 50.", body = History), (status = 404, description = "No such package.")))]
-pub async fn get_history(visit: Visit, name: Name) -> Result<Response> {
-    let pinned = visit.pin(&PackageSpec { name: name.package()?, wanted: None }, None, Extras::default()).await?;
-    let rows = visit.app.store.verdict_history(pinned.card.id).await?;
+pub async fn get_history(context: RequestContext, name: Name) -> Result<Response> {
+    let pinned = context.pin(&PackageSpec { name: name.package()?, wanted: None }, None, Extras::default()).await?;
+    let rows = context.app.store.verdict_history(pinned.package.id).await?;
     let items = rows.iter().map(|row| PastVerdict {
         version: &row.version,
         pi_version: &row.pi_version,

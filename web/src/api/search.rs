@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     catalog::{FacetCounts, Query},
-    http::{Problem, Result, Visit, json_body},
+    http::{Problem, RequestContext, Result, json_body},
     query::{item::Item, search::MAX_LIMIT},
 };
 
@@ -35,13 +35,13 @@ struct PackageList<'a> {
 /// Each package is at its latest version, on the headline Pi.
 #[utoipa::path(get, path = "/api/v1/packages", tag = "Packages", params(SearchParameters),
     responses((status = 200, description = "One page of packages.", body = PackageList)))]
-pub async fn list_packages(visit: Visit) -> Result<Response> {
-    let query = Query::from_params(&visit.params, DEFAULT_LIMIT)?;
-    let snapshot = visit.app.catalog.snapshot_for(&query).await?;
-    let results = snapshot.search(&query)?;
+pub async fn list_packages(context: RequestContext) -> Result<Response> {
+    let query = Query::from_params(&context.params, DEFAULT_LIMIT)?;
+    let indexed = context.indexed_for(&query).await?;
+    let results = indexed.search(&query)?;
     json(&PackageList {
         total: results.total,
-        items: results.cards.iter().map(|card| Item::new(card, snapshot.shelf.headline_pi())).collect(),
+        items: results.packages.iter().map(|package| Item::new(package, indexed.snapshot.headline_pi())).collect(),
         next_cursor: results.next.map(|cursor| cursor.to_string()),
         facets: results.facets,
     })
@@ -76,41 +76,41 @@ struct Missing<'a> {
 #[utoipa::path(get, path = "/api/v1/lookup", tag = "Packages",
     params(("package" = Option<Vec<String>>, Query, description = "`name` or `name@version`; up to 100."), PiParameter),
     responses((status = 200, description = "Those found and those not.", body = Lookup), (status = 404, description = "No such Pi.")))]
-pub async fn look_up(visit: Visit) -> Result<Response> {
-    answer(&visit, &visit.params.list("package").collect::<Vec<_>>(), visit.params.get("pi")).await
+pub async fn look_up(context: RequestContext) -> Result<Response> {
+    answer(&context, &context.params.list("package").collect::<Vec<_>>(), context.params.get("pi")).await
 }
 
 /// Look up several packages, from a JSON body
 #[utoipa::path(post, path = "/api/v1/lookup", tag = "Packages", request_body = LookupRequest,
     responses((status = 200, description = "Those found and those not.", body = Lookup), (status = 404, description = "No such Pi.")))]
-pub async fn look_up_many(visit: Visit, body: Bytes) -> Result<Response> {
+pub async fn look_up_many(context: RequestContext, body: Bytes) -> Result<Response> {
     let request: LookupRequest = json_body(&body)?;
-    answer(&visit, &request.packages.iter().map(String::as_str).collect::<Vec<_>>(), request.pi.as_deref()).await
+    answer(&context, &request.packages.iter().map(String::as_str).collect::<Vec<_>>(), request.pi.as_deref()).await
 }
 
-async fn answer(visit: &Visit, packages: &[&str], pi: Option<&str>) -> Result<Response> {
-    if packages.len() > MAX_LIMIT {
+async fn answer(context: &RequestContext, specs: &[&str], pi: Option<&str>) -> Result<Response> {
+    if specs.len() > MAX_LIMIT {
         return Err(Problem::bad_request("One look-up takes at most 100 packages."));
     }
-    let pi_version = visit.pi_version(pi).await?;
-    let shelf = visit.app.catalog.shelf();
-    let (mut cards, mut missing) = (Vec::new(), Vec::new());
-    for &package in packages {
-        let found = match package.parse::<PackageSpec>() {
-            Ok(spec) => match shelf.current(&spec, pi_version.as_deref()) {
-                Some(card) => Ok(card.clone()),
-                None => visit
+    let pi_version = context.pi_version(pi).await?;
+    let snapshot = context.app.catalog.snapshot();
+    let (mut packages, mut missing) = (Vec::new(), Vec::new());
+    for &typed in specs {
+        let found = match typed.parse::<PackageSpec>() {
+            Ok(spec) => match snapshot.current(&spec, pi_version.as_deref()) {
+                Some(package) => Ok(package.clone()),
+                None => context
                     .find(&spec, pi, Extras::default())
                     .await?
-                    .map(|pinned| pinned.card)
+                    .map(|pinned| pinned.package)
                     .map_err(|absent| absent.explain(&spec.name)),
             },
             Err(invalid) => Err(format!("{invalid}.")),
         };
         match found {
-            Ok(card) => cards.push(card),
-            Err(detail) => missing.push(Missing { package, detail }),
+            Ok(package) => packages.push(package),
+            Err(detail) => missing.push(Missing { package: typed, detail }),
         }
     }
-    json(&Lookup { items: cards.iter().map(|card| Item::new(card, pi_version.as_deref())).collect(), missing })
+    json(&Lookup { items: packages.iter().map(|package| Item::new(package, pi_version.as_deref())).collect(), missing })
 }

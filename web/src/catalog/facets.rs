@@ -3,11 +3,11 @@
 use std::{borrow::Cow, collections::HashMap, sync::Arc};
 
 use piprobe_shared::{UseCase, Verdict, keyword_enum, report::Kind};
-use piprobe_store::browse::Restraint;
+use piprobe_store::AbsentEffect;
 use serde::{Serialize, Serializer};
 use strum::VariantArray;
 
-use super::{Card, bits::Bits};
+use super::{PackageSummary, bits::Bits};
 
 /// Licences are free text. The commonest get a count; any other can still be filtered by.
 const COUNTED_LICENSES: usize = 8;
@@ -19,6 +19,29 @@ const TOKEN_BANDS: [(i64, &str, &str); 4] = [
     (4_999, "medium", "1,000 to 4,999"),
     (i64::MAX, "high", "5,000 or more"),
 ];
+
+/// In the order in which people look for them.
+pub const VERDICTS: [Verdict; 9] = [
+    Verdict::Ready,
+    Verdict::Caveats,
+    Verdict::Unproven,
+    Verdict::NeedsSetup,
+    Verdict::NeedsUi,
+    Verdict::Broken,
+    Verdict::Suspicious,
+    Verdict::NotApplicable,
+    Verdict::Pending,
+];
+
+pub fn kind_label(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Extension => "Extension",
+        Kind::Skill => "Skills",
+        Kind::Prompt => "Prompts",
+        Kind::Theme => "Themes",
+        Kind::Library => "Library",
+    }
+}
 
 keyword_enum! {
     /// Each is named as its query parameter.
@@ -44,11 +67,11 @@ impl Facet {
     /// Every value with its label, or nothing for a facet whose values come from the data.
     pub fn fixed_values(self) -> Vec<(&'static str, &'static str)> {
         match self {
-            Self::Verdict => crate::ui::VERDICTS.iter().map(|&v: &Verdict| (v.into(), v.label())).collect(),
+            Self::Verdict => VERDICTS.iter().map(|&v: &Verdict| (v.into(), v.label())).collect(),
             Self::UseCase => UseCase::VARIANTS.iter().map(|&job| (job.into(), job.label())).collect(),
-            Self::Effect => Restraint::VARIANTS.iter().map(|&effect| (effect.into(), effect.label())).collect(),
+            Self::Effect => AbsentEffect::VARIANTS.iter().map(|&effect| (effect.into(), effect.label())).collect(),
             Self::Tokens => TOKEN_BANDS.iter().map(|&(_, value, label)| (value, label)).collect(),
-            Self::Kind => Kind::VARIANTS.iter().map(|&kind| (kind.into(), crate::ui::kind_label(kind))).collect(),
+            Self::Kind => Kind::VARIANTS.iter().map(|&kind| (kind.into(), kind_label(kind))).collect(),
             Self::WorksOn | Self::License => Vec::new(),
         }
     }
@@ -57,21 +80,21 @@ impl Facet {
         matches!(self, Self::Effect | Self::WorksOn)
     }
 
-    fn values_of<'a>(self, card: &'a Card, mut each: impl FnMut(&'a str)) {
-        let digest = card.digest.iter();
+    fn values_of<'a>(self, package: &'a PackageSummary, mut each: impl FnMut(&'a str)) {
+        let digest = package.digest.iter();
         match self {
-            Self::Verdict => each(card.verdict.into()),
-            Self::UseCase => card.jobs().for_each(|job| each(job.into())),
-            Self::Effect => digest.flat_map(|digest| &digest.restraints).for_each(|effect| each(effect.into())),
+            Self::Verdict => each(package.verdict.into()),
+            Self::UseCase => package.jobs().for_each(|job| each(job.into())),
+            Self::Effect => digest.flat_map(|digest| &digest.absent_effects).for_each(|effect| each(effect.into())),
             Self::Kind => digest.flat_map(|digest| &digest.kinds).for_each(|kind| each(kind.into())),
-            Self::License => each(card.license.as_deref().unwrap_or(NO_LICENSE)),
+            Self::License => each(package.license.as_deref().unwrap_or(NO_LICENSE)),
             Self::Tokens => {
                 let band = |tokens| TOKEN_BANDS.iter().find(|band| tokens <= band.0);
-                card.measured_tokens().and_then(band).into_iter().for_each(|band| each(band.1));
+                package.measured_tokens().and_then(band).into_iter().for_each(|band| each(band.1));
             }
             Self::WorksOn => {
                 let works = |verdict: Verdict| verdict.passes() && verdict != Verdict::NotApplicable;
-                card.matrix.iter().filter(|(_, verdict)| works(*verdict)).for_each(|(pi, _)| each(pi));
+                package.matrix.iter().filter(|(_, verdict)| works(*verdict)).for_each(|(pi, _)| each(pi));
             }
         }
     }
@@ -83,39 +106,39 @@ struct Group {
     /// Value and label.
     values: Vec<(Cow<'static, str>, Cow<'static, str>)>,
     /// The packages of each value.
-    packages: Vec<Bits>,
+    sets: Vec<Bits>,
 }
 
 pub struct Facets(Vec<Group>);
 
 impl Group {
-    fn new(facet: Facet, cards: &[Arc<Card>], pi_versions: &[String]) -> Self {
+    fn new(facet: Facet, packages: &[Arc<PackageSummary>], pi_versions: &[String]) -> Self {
         let values: Vec<(Cow<str>, Cow<str>)> = match facet {
             Facet::WorksOn => pi_versions.iter().map(|pi| (pi.clone().into(), pi.clone().into())).collect(),
             Facet::License => {
                 let label = |name: &str| if name == NO_LICENSE { "Not stated" } else { name }.to_owned();
-                common_licenses(cards).map(|name| (name.to_owned().into(), label(name).into())).collect()
+                common_licenses(packages).map(|name| (name.to_owned().into(), label(name).into())).collect()
             }
             _ => facet.fixed_values().into_iter().map(|(value, label)| (value.into(), label.into())).collect(),
         };
-        let mut packages = vec![Bits::none(cards.len()); values.len()];
-        for (slot, card) in (0..).zip(cards) {
-            facet.values_of(card, |value| {
+        let mut sets = vec![Bits::none(packages.len()); values.len()];
+        for (slot, package) in (0..).zip(packages) {
+            facet.values_of(package, |value| {
                 if let Some(column) = values.iter().position(|(known, _)| known == value) {
-                    packages[column].insert(slot);
+                    sets[column].insert(slot);
                 }
             });
         }
-        Self { facet, values, packages }
+        Self { facet, values, sets }
     }
 
-    fn having(&self, wanted: &str, cards: &[Arc<Card>]) -> Bits {
+    fn having(&self, wanted: &str, packages: &[Arc<PackageSummary>]) -> Bits {
         if let Some(column) = self.values.iter().position(|(value, _)| value.eq_ignore_ascii_case(wanted)) {
-            return self.packages[column].clone();
+            return self.sets[column].clone();
         }
-        let mut bits = Bits::none(cards.len());
-        for (slot, card) in (0..).zip(cards) {
-            self.facet.values_of(card, |value| {
+        let mut bits = Bits::none(packages.len());
+        for (slot, package) in (0..).zip(packages) {
+            self.facet.values_of(package, |value| {
                 if value.eq_ignore_ascii_case(wanted) {
                     bits.insert(slot);
                 }
@@ -125,9 +148,9 @@ impl Group {
     }
 
     /// The packages that this facet's part of the filter lets through, if it has a part.
-    fn admits(&self, filter: &Filter, cards: &[Arc<Card>]) -> Option<Bits> {
+    fn admits(&self, filter: &Filter, packages: &[Arc<PackageSummary>]) -> Option<Bits> {
         let chosen = filter.iter().filter(|(facet, _)| *facet == self.facet);
-        chosen.map(|(_, value)| self.having(value, cards)).reduce(|mut all, next| {
+        chosen.map(|(_, value)| self.having(value, packages)).reduce(|mut all, next| {
             if self.facet.needs_all() {
                 return all.and(&next);
             }
@@ -137,7 +160,7 @@ impl Group {
     }
 
     fn count(&self, among: &Bits) -> Vec<u64> {
-        self.packages.iter().map(|having| count_shared(&having.0, &among.0)).collect()
+        self.sets.iter().map(|having| count_shared(&having.0, &among.0)).collect()
     }
 }
 
@@ -147,9 +170,9 @@ fn count_shared(a: &[u64], b: &[u64]) -> u64 {
     a.iter().zip(b).map(|(a, b)| u64::from((a & b).count_ones())).sum()
 }
 
-fn common_licenses(cards: &[Arc<Card>]) -> impl Iterator<Item = &str> {
+fn common_licenses(packages: &[Arc<PackageSummary>]) -> impl Iterator<Item = &str> {
     let mut counts = HashMap::<&str, usize>::new();
-    cards.iter().for_each(|card| Facet::License.values_of(card, |name| *counts.entry(name).or_default() += 1));
+    packages.iter().for_each(|package| Facet::License.values_of(package, |name| *counts.entry(name).or_default() += 1));
     // A comma would read as two values in a query.
     let mut counts = Vec::from_iter(counts.into_iter().filter(|(name, _)| !name.contains(',') && name.len() <= 40));
     counts.sort_unstable_by_key(|&(name, count)| (std::cmp::Reverse(count), name));
@@ -157,14 +180,14 @@ fn common_licenses(cards: &[Arc<Card>]) -> impl Iterator<Item = &str> {
 }
 
 impl Facets {
-    pub fn new(cards: &[Arc<Card>], pi_versions: &[String]) -> Self {
-        Self(Facet::VARIANTS.iter().map(|&facet| Group::new(facet, cards, pi_versions)).collect())
+    pub fn new(packages: &[Arc<PackageSummary>], pi_versions: &[String]) -> Self {
+        Self(Facet::VARIANTS.iter().map(|&facet| Group::new(facet, packages, pi_versions)).collect())
     }
 
     /// Narrows `matches` to the filter, and counts each value.
-    pub fn apply(&self, matches: &Bits, filter: &Filter, cards: &[Arc<Card>]) -> (Bits, FacetCounts<'_>) {
+    pub fn apply(&self, matches: &Bits, filter: &Filter, packages: &[Arc<PackageSummary>]) -> (Bits, FacetCounts<'_>) {
         let admitted: Vec<_> =
-            self.0.iter().filter_map(|group| Some((group.facet, group.admits(filter, cards)?))).collect();
+            self.0.iter().filter_map(|group| Some((group.facet, group.admits(filter, packages)?))).collect();
         let without = |skipped: Option<Facet>| {
             let others = admitted.iter().filter(|(facet, _)| Some(*facet) != skipped);
             others.fold(matches.clone(), |bits, (_, admits)| bits.and(admits))

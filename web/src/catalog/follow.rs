@@ -1,4 +1,4 @@
-//! Keeping the catalog in memory up with the database, whichever process wrote to it.
+//! Keeping the catalog in memory up to date with the database, whichever process wrote to it.
 
 use std::{
     collections::BTreeMap,
@@ -11,7 +11,7 @@ use piprobe_store::{Store, browse::Position, entity::pi_version};
 use tokio::{sync::watch, task::spawn_blocking};
 use tokio_util::sync::CancellationToken;
 
-use super::{Card, Catalog, Shelf, Snapshot, indexer::Indexer};
+use super::{Catalog, IndexedSnapshot, PackageSummary, Snapshot, indexer::Indexer};
 
 const POLL: Duration = Duration::from_millis(150);
 const AFTER_FAILURE: Duration = Duration::from_secs(2);
@@ -26,32 +26,32 @@ struct Follower {
     created_at: i64,
     pi_versions: Vec<String>,
     position: Position,
-    cards: BTreeMap<i64, Arc<Card>>,
-    /// Whether `shelf` lacks something that `cards` has.
+    packages: BTreeMap<i64, Arc<PackageSummary>>,
+    /// Whether `snapshot` lacks something that `packages` has.
     stale: bool,
-    shelf: Arc<Shelf>,
+    snapshot: Arc<Snapshot>,
     indexer: Indexer,
 }
 
 impl Catalog {
     /// Loads every package, then follows the database until `stop`. The index catches up in the background.
     pub async fn start(store: Store, index_dir: PathBuf, stop: CancellationToken) -> anyhow::Result<Self> {
-        let shelf = Arc::new(Shelf::new(Vec::new(), Vec::new()));
+        let snapshot = Arc::new(Snapshot::new(Vec::new(), Vec::new()));
         let indexer = Indexer::new(store.clone(), index_dir);
-        let (pi_versions, position, cards) = Default::default();
+        let (pi_versions, position, packages) = Default::default();
         let mut follower =
-            Follower { store, created_at: 0, pi_versions, position, cards, stale: false, shelf, indexer };
-        follower.refresh_shelf().await?;
-        let (shelf, index_backlog) = (follower.shelf.clone(), follower.indexer.backlog());
+            Follower { store, created_at: 0, pi_versions, position, packages, stale: false, snapshot, indexer };
+        follower.refresh_snapshot().await?;
+        let (snapshot, index_backlog) = (follower.snapshot.clone(), follower.indexer.backlog());
         let (sender, receiver) =
-            watch::channel(Snapshot { shelf, text: Arc::default(), searchable: false, index_backlog });
+            watch::channel(IndexedSnapshot { snapshot, text: Arc::default(), searchable: false, index_backlog });
         tokio::spawn(async move { stop.run_until_cancelled(follower.run(sender)).await });
         Ok(Self(receiver))
     }
 }
 
 impl Follower {
-    async fn run(mut self, snapshots: watch::Sender<Snapshot>) {
+    async fn run(mut self, snapshots: watch::Sender<IndexedSnapshot>) {
         while !snapshots.is_closed() {
             let started = Instant::now();
             let rest = match self.pass(&snapshots).await {
@@ -66,33 +66,33 @@ impl Follower {
         }
     }
 
-    async fn pass(&mut self, snapshots: &watch::Sender<Snapshot>) -> anyhow::Result<()> {
-        self.refresh_shelf().await?;
-        let reindexed = self.indexer.advance(&self.shelf).await?;
-        let mut snapshot = snapshots.borrow().clone();
-        if reindexed || !Arc::ptr_eq(&snapshot.shelf, &self.shelf) {
-            snapshot.text = Arc::new(self.indexer.view(self.shelf.clone()).await?);
-            snapshot.shelf = self.shelf.clone();
+    async fn pass(&mut self, snapshots: &watch::Sender<IndexedSnapshot>) -> anyhow::Result<()> {
+        self.refresh_snapshot().await?;
+        let reindexed = self.indexer.advance(&self.snapshot).await?;
+        let mut indexed = snapshots.borrow().clone();
+        if reindexed || !Arc::ptr_eq(&indexed.snapshot, &self.snapshot) {
+            indexed.text = Arc::new(self.indexer.view(self.snapshot.clone()).await?);
+            indexed.snapshot = self.snapshot.clone();
         }
         // The old snapshot is freed here, after the swap, and not while readers wait.
-        snapshots.send_replace(Snapshot { searchable: true, index_backlog: self.indexer.backlog(), ..snapshot });
+        snapshots.send_replace(IndexedSnapshot { searchable: true, index_backlog: self.indexer.backlog(), ..indexed });
         Ok(())
     }
 
-    async fn refresh_shelf(&mut self) -> anyhow::Result<()> {
+    async fn refresh_snapshot(&mut self) -> anyhow::Result<()> {
         let pi_versions = pi_version::matrix(self.store.db()).await?;
         let created_at = self.store.counter("created_at").await?;
         let restored = std::mem::replace(&mut self.created_at, created_at) != created_at;
         if restored || pi_versions.first() != self.pi_versions.first() {
             self.position = Position::default();
-            self.cards.clear();
+            self.packages.clear();
         }
         self.stale |= restored || pi_versions != self.pi_versions;
         self.pi_versions = pi_versions;
         self.read_changes().await?;
         if self.stale {
-            let (pi_versions, cards) = (self.pi_versions.clone(), self.cards.values().cloned().collect());
-            self.shelf = Arc::new(spawn_blocking(|| Shelf::new(pi_versions, cards)).await?);
+            let (pi_versions, packages) = (self.pi_versions.clone(), self.packages.values().cloned().collect());
+            self.snapshot = Arc::new(spawn_blocking(|| Snapshot::new(pi_versions, packages)).await?);
             self.stale = false;
         }
         Ok(())
@@ -106,7 +106,7 @@ impl Follower {
             for listing in listings {
                 self.position = Position { revision: listing.revision, id: listing.id };
                 self.indexer.note_change(listing.id);
-                self.cards.insert(listing.id, Arc::new(Card(listing)));
+                self.packages.insert(listing.id, Arc::new(PackageSummary(listing)));
                 self.stale = true;
             }
             if !more {

@@ -1,14 +1,14 @@
-//! Bringing the search index up to the catalog, a bounded step at a time.
+//! Bringing the search index up to date with the catalog, a bounded step at a time.
 //!
 //! After a start every package is checked against its fingerprint in the index, so an index that is stale, or
 //! that belongs to another database, mends itself.
 
 use std::{collections::BTreeSet, path::PathBuf, sync::Arc};
 
-use piprobe_store::{Store, browse::Wording};
+use piprobe_store::{Store, browse::SearchText};
 use tokio::task::spawn_blocking;
 
-use super::{Card, Shelf};
+use super::{PackageSummary, Snapshot};
 use crate::search::{Document, TextIndex, TextView};
 
 /// Packages per commit, and READMEs held in memory at once.
@@ -39,26 +39,26 @@ impl Indexer {
     }
 
     /// Returns whether the index changed.
-    pub async fn advance(&mut self, shelf: &Arc<Shelf>) -> anyhow::Result<bool> {
+    pub async fn advance(&mut self, snapshot: &Arc<Snapshot>) -> anyhow::Result<bool> {
         let opened = self.index.is_none();
         if opened {
-            self.changed.extend(shelf.cards.iter().map(|card| card.id));
+            self.changed.extend(snapshot.packages.iter().map(|package| package.id));
             self.index = Some(self.open().await?);
         }
         if self.changed.is_empty() {
             return Ok(opened);
         }
-        let card = |id: i64| shelf.slot_of_id(id).map(|slot| shelf.cards[slot as usize].clone());
+        let package = |id: i64| snapshot.slot_of_id(id).map(|slot| snapshot.packages[slot as usize].clone());
         let is_absent = |id: &&i64| self.index.as_ref().is_some_and(|index| !index.contains(**id));
-        let absent: Vec<_> = self.changed.iter().filter(is_absent).filter_map(|&id| card(id)).collect();
+        let absent: Vec<_> = self.changed.iter().filter(is_absent).filter_map(|&id| package(id)).collect();
         if !absent.is_empty() && self.changed.len() > STEP {
-            // Names and descriptions take a moment and READMEs much longer, so search opens on the former.
-            self.with_index(|index| index.put(absent.into_iter().map(|card| document(&card, None)))).await?;
+            // Names and descriptions take a moment and READMEs much longer, so they are indexed first.
+            self.with_index(|index| index.put(absent.into_iter().map(|package| document(&package, None)))).await?;
         } else if !opened || self.changed.len() <= STEP {
             let step: Vec<i64> = self.changed.iter().take(STEP).copied().collect();
             for ids in step.chunks(READ_AT_ONCE) {
-                let wordings = self.store.wordings(ids).await?.into_iter();
-                let documents = wordings.filter_map(|wording| Some(document(&*card(wording.id)?, Some(wording))));
+                let search_texts = self.store.search_texts(ids).await?.into_iter();
+                let documents = search_texts.filter_map(|text| Some(document(&*package(text.id)?, Some(text))));
                 let documents: Vec<_> = documents.collect();
                 self.with_index(|index| index.put(documents)).await?;
             }
@@ -69,9 +69,11 @@ impl Indexer {
         Ok(opened || committed)
     }
 
-    pub async fn view(&mut self, shelf: Arc<Shelf>) -> anyhow::Result<TextView> {
-        self.with_index(move |index| Ok(TextView::new(index.searcher(), shelf.cards.len(), |id| shelf.slot_of_id(id))?))
-            .await
+    pub async fn view(&mut self, snapshot: Arc<Snapshot>) -> anyhow::Result<TextView> {
+        self.with_index(move |index| {
+            Ok(TextView::new(index.searcher(), snapshot.packages.len(), |id| snapshot.slot_of_id(id))?)
+        })
+        .await
     }
 
     async fn open(&self) -> anyhow::Result<TextIndex> {
@@ -101,14 +103,14 @@ impl Indexer {
     }
 }
 
-fn document(card: &Card, wording: Option<Wording>) -> Document {
-    let (keywords, readme) = wording.map(|wording| (wording.keywords.0, wording.markdown)).unwrap_or_default();
+fn document(package: &PackageSummary, text: Option<SearchText>) -> Document {
+    let (keywords, readme) = text.map(|text| (text.keywords.0, text.markdown)).unwrap_or_default();
     Document {
-        id: card.id,
-        name: card.name.clone(),
-        description: card.description.clone(),
-        labels: card.jobs().map(|job| job.label().to_owned()).chain(keywords).collect(),
-        tools: [card.tools(), card.commands()].concat(),
+        id: package.id,
+        name: package.name.clone(),
+        description: package.description.clone(),
+        labels: package.jobs().map(|job| job.label().to_owned()).chain(keywords).collect(),
+        tools: [package.tools(), package.commands()].concat(),
         readme: readme.unwrap_or_default(),
     }
 }

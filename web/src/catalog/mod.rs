@@ -1,38 +1,34 @@
 //! The catalog as this process holds it in memory, so that lists, facets and rankings need no database query.
 
 mod bits;
-mod card;
 mod facets;
 mod follow;
 mod indexer;
 mod order;
 mod relevance;
 mod search;
-mod shelf;
+mod snapshot;
+mod summary;
 
 use std::{sync::Arc, time::Duration};
 
-use axum::http::StatusCode;
 pub use bits::Bits;
-pub use card::Card;
-pub use facets::{Facet, FacetCounts, Filter};
+pub use facets::{Facet, FacetCounts, Filter, VERDICTS, kind_label};
 pub use order::{Cursor, Sort};
 pub use search::{Query, Results};
-pub use shelf::Shelf;
+pub use snapshot::Snapshot;
+pub use summary::PackageSummary;
 use tokio::sync::watch;
 
-use crate::{
-    http::{Problem, Result},
-    search::TextView,
-};
+use crate::search::TextView;
 
 /// How long a search waits for a missing index to have every package's name and description.
-const INDEX_PATIENCE: Duration = Duration::from_secs(35);
+const INDEX_WAIT: Duration = Duration::from_secs(35);
 
-/// One consistent state of the catalog and its index.
+/// A snapshot of the catalog, with the state of the search index that belongs to it.
 #[derive(Clone)]
-pub struct Snapshot {
-    pub shelf: Arc<Shelf>,
+pub struct IndexedSnapshot {
+    pub snapshot: Arc<Snapshot>,
     text: Arc<TextView>,
     /// False only after a start with no index, until names and descriptions are in it.
     pub searchable: bool,
@@ -42,29 +38,23 @@ pub struct Snapshot {
 
 /// The latest snapshot. A background task keeps it up with the database.
 #[derive(Clone)]
-pub struct Catalog(watch::Receiver<Snapshot>);
+pub struct Catalog(watch::Receiver<IndexedSnapshot>);
 
 impl Catalog {
-    pub fn snapshot(&self) -> Snapshot {
+    pub fn indexed(&self) -> IndexedSnapshot {
         self.0.borrow().clone()
     }
 
-    pub fn shelf(&self) -> Arc<Shelf> {
-        self.0.borrow().shelf.clone()
+    pub fn snapshot(&self) -> Arc<Snapshot> {
+        self.0.borrow().snapshot.clone()
     }
 
-    /// A snapshot that can answer the query. Names would be missing from any other, so then there is no answer.
-    pub async fn snapshot_for(&self, query: &Query) -> Result<Snapshot> {
+    /// Waits until the index has every package's name, if the query has words. `None` when that takes too long.
+    pub async fn indexed_for(&self, query: &Query) -> Option<IndexedSnapshot> {
         if !query.text.is_empty() && !self.0.borrow().searchable {
             let mut snapshots = self.0.clone();
-            let searchable = snapshots.wait_for(|snapshot| snapshot.searchable);
-            if !matches!(tokio::time::timeout(INDEX_PATIENCE, searchable).await, Ok(Ok(_))) {
-                return Err(Problem::new(
-                    StatusCode::SERVICE_UNAVAILABLE,
-                    "The search index is being built. Try again soon.",
-                ));
-            }
+            tokio::time::timeout(INDEX_WAIT, snapshots.wait_for(|indexed| indexed.searchable)).await.ok()?.ok()?;
         }
-        Ok(self.snapshot())
+        Some(self.indexed())
     }
 }

@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use piprobe_shared::keyword_enum;
 
-use super::Card;
+use super::PackageSummary;
 
 keyword_enum! {
     /// Packages that lack the figure come last.
@@ -35,16 +35,16 @@ impl Sort {
         }
     }
 
-    pub fn place(self, card: &Card) -> Cursor {
-        let most_used = card.monthly_downloads.map(i64::saturating_neg);
+    pub fn place(self, package: &PackageSummary) -> Cursor {
+        let most_used = package.monthly_downloads.map(i64::saturating_neg);
         let figure = match self {
             Self::Relevance | Self::Downloads => most_used,
-            Self::Trend => card.trend().map(|trend| (trend * -1e6) as i64),
-            Self::Recency => card.published_at.map(|at| -at.timestamp_millis()),
-            Self::Tokens => card.measured_tokens(),
-            Self::Startup => card.startup_ms().and_then(|ms| ms.try_into().ok()),
+            Self::Trend => package.trend().map(|trend| (trend * -1e6) as i64),
+            Self::Recency => package.published_at.map(|at| -at.timestamp_millis()),
+            Self::Tokens => package.measured_tokens(),
+            Self::Startup => package.startup_ms().and_then(|ms| ms.try_into().ok()),
         };
-        Cursor { figure: figure.unwrap_or(i64::MAX), tie: most_used.unwrap_or(i64::MAX), id: card.id }
+        Cursor { figure: figure.unwrap_or(i64::MAX), tie: most_used.unwrap_or(i64::MAX), id: package.id }
     }
 }
 

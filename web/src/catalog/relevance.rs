@@ -2,13 +2,13 @@
 
 use std::collections::BinaryHeap;
 
-use super::{Bits, Cursor, Query, Shelf};
+use super::{Bits, Cursor, Query, Snapshot};
 use crate::search::{Matches, Scored};
 
 /// The score of a match in which no word has weight. It is below every other, whatever the package's standing.
 const FAINT: f32 = 1e-20;
 
-impl Shelf {
+impl Snapshot {
     /// The query's page of `hits`, and one more. The package whose name is `exact` comes first.
     pub(super) fn most_relevant(
         &self,
@@ -26,10 +26,10 @@ impl Shelf {
             |slot: u32| scores.binary_search_by_key(&slot, |scored| scored.slot).ok().map(|at| scores[at].score);
         let faint = |slot: u32| FAINT * matches.completeness(slot);
         // The bits of a positive float order as the float does.
-        let figure = |slot: u32, score: f32| -i64::from((score * self.standing[slot as usize]).to_bits());
+        let figure = |slot: u32, score: f32| -i64::from((score * self.rank_boost[slot as usize]).to_bits());
         // Every score shifts a little when the index changes, so the cursor's package is scored afresh.
         let after = query.after.map(|cursor| {
-            let slot = self.cards.partition_point(|card| card.id < cursor.id) as u32;
+            let slot = self.packages.partition_point(|package| package.id < cursor.id) as u32;
             match hits.contains(slot) && self.at(slot).id == cursor.id {
                 true => (figure(slot, weighed(slot).unwrap_or_else(|| faint(slot))), slot + 1),
                 false => (cursor.figure, slot),

@@ -2,7 +2,7 @@
 
 use piprobe_shared::PackageSpec;
 
-use super::{Card, Cursor, FacetCounts, Filter, Snapshot, Sort, bits::Bits};
+use super::{Cursor, FacetCounts, Filter, IndexedSnapshot, PackageSummary, Sort, bits::Bits};
 use crate::search::Matches;
 
 #[derive(Debug, Clone)]
@@ -16,37 +16,37 @@ pub struct Query {
 
 pub struct Results<'a> {
     pub total: usize,
-    pub cards: Vec<&'a Card>,
+    pub packages: Vec<&'a PackageSummary>,
     pub next: Option<Cursor>,
     pub facets: FacetCounts<'a>,
 }
 
-impl Snapshot {
+impl IndexedSnapshot {
     pub fn search(&self, query: &Query) -> anyhow::Result<Results<'_>> {
-        let shelf = &self.shelf;
+        let snapshot = &self.snapshot;
         let matches = (!query.text.is_empty()).then(|| self.matches(&query.text)).transpose()?;
-        let apply = |matched: &Bits| shelf.facets.apply(matched, &query.filter, &shelf.cards);
+        let apply = |matched: &Bits| snapshot.facets.apply(matched, &query.filter, &snapshot.packages);
         let (hits, facets) = match &matches {
             Some((matches, _)) => apply(&matches.all),
-            None => apply(&Bits::all(shelf.cards.len())),
+            None => apply(&Bits::all(snapshot.packages.len())),
         };
         let total = hits.count();
         let mut page = match matches {
             Some((matches, exact)) if query.sort == Sort::Relevance => {
-                shelf.most_relevant(&matches, exact, &hits, query)?
+                snapshot.most_relevant(&matches, exact, &hits, query)?
             }
             _ => self.first_in_order(&hits, total, query),
         };
         let next = (page.len() > query.limit).then(|| page[query.limit - 1].0);
         page.truncate(query.limit);
-        Ok(Results { total, cards: page.iter().map(|&(_, slot)| shelf.at(slot)).collect(), next, facets })
+        Ok(Results { total, packages: page.iter().map(|&(_, slot)| snapshot.at(slot)).collect(), next, facets })
     }
 
     /// Text matches, and the package of exactly that name.
     fn matches(&self, text: &str) -> anyhow::Result<(Matches<'_>, Option<u32>)> {
         let spec = text.strip_prefix("pi install ").unwrap_or(text).parse::<PackageSpec>().ok();
         let name = spec.as_ref().map(|spec| spec.name.as_str());
-        let slot = |name: &str| self.shelf.slot_of_name(name);
+        let slot = |name: &str| self.snapshot.slot_of_name(name);
         let exact = name.and_then(|name| slot(name).or_else(|| slot(&name.to_lowercase())));
         let mut matches = self.text.matches(name.filter(|_| exact.is_some()).unwrap_or(text))?;
         exact.into_iter().for_each(|slot| matches.all.insert(slot));
@@ -55,9 +55,9 @@ impl Snapshot {
 
     /// The page in one of the prepared orders, and one more.
     fn first_in_order(&self, hits: &Bits, total: usize, query: &Query) -> Vec<(Cursor, u32)> {
-        let order = self.shelf.order(query.sort);
-        let place = |slot: u32| query.sort.place(self.shelf.at(slot));
-        // A few are sorted sooner than they are found in the whole order.
+        let order = self.snapshot.order(query.sort);
+        let place = |slot: u32| query.sort.place(self.snapshot.at(slot));
+        // Sorting a few hits is quicker than scanning the whole order for them.
         if total * total < order.len() {
             let mut page = Vec::from_iter(hits.iter().map(|slot| (place(slot), slot)));
             page.retain(|(place, _)| Some(*place) > query.after);

@@ -8,9 +8,9 @@ use axum::{
 use chrono::{DateTime, TimeDelta, Utc};
 use piprobe_store::{ChangePage, entity::change};
 
-use super::Interest;
+use super::ChangeSelection;
 use crate::{
-    http::{Result, Visit},
+    http::{RequestContext, Result},
     ui::{each, parts::paragraph},
 };
 
@@ -20,14 +20,14 @@ const ENTRIES: u64 = 200;
 const SETTLED: TimeDelta = TimeDelta::seconds(2);
 
 /// Follow changes as an Atom feed
-#[utoipa::path(get, path = "/feeds/changes.atom", tag = "Changes", params(Interest), responses(
+#[utoipa::path(get, path = "/feeds/changes.atom", tag = "Changes", params(ChangeSelection), responses(
     (status = 200, description = "The latest changes, newest first.", body = String, content_type = "application/atom+xml"),
     (status = 304, description = "Nothing is newer than `If-None-Match` or `If-Modified-Since`."),
 ))]
-pub async fn get_feed(visit: Visit, headers: HeaderMap) -> Result<Response> {
-    let interest = Interest::from_params(&visit.params)?;
-    let (following, regressions_only) = (interest.following(), interest.regressions_only);
-    let rows = visit.app.store.changes(&interest.clone().filter(), ChangePage::Before(i64::MAX), ENTRIES).await?;
+pub async fn get_feed(context: RequestContext, headers: HeaderMap) -> Result<Response> {
+    let selection = ChangeSelection::from_params(&context.params)?;
+    let (following, regressions_only) = (selection.following(), selection.regressions_only);
+    let rows = context.app.store.changes(&selection.clone().filter(), ChangePage::Before(i64::MAX), ENTRIES).await?;
     let updated = rows.iter().map(|row| row.created_at).max().unwrap_or_default();
 
     let since = headers.get(header::IF_MODIFIED_SINCE).filter(|_| !headers.contains_key(header::IF_NONE_MATCH));
@@ -37,17 +37,17 @@ pub async fn get_feed(visit: Visit, headers: HeaderMap) -> Result<Response> {
     }
     let title =
         format!("piprobe: {} {}", if regressions_only { "regressions in" } else { "changes to" }, following.label());
-    let own = format!("{}{}", visit.origin, interest.link("/feeds/changes.atom"));
+    let own = format!("{}{}", context.origin, selection.link("/feeds/changes.atom"));
     let feed = Feed {
         title: Text::plain(title),
         updated: updated.into(),
         authors: vec![Person { name: "piprobe".to_owned(), ..Person::default() }],
         links: vec![
             link("self", own.clone()),
-            link("alternate", format!("{}{}", visit.origin, interest.link("/changes"))),
+            link("alternate", format!("{}{}", context.origin, selection.link("/changes"))),
         ],
         id: own,
-        entries: rows.iter().map(|row| entry(row, &visit.origin)).collect(),
+        entries: rows.iter().map(|row| entry(row, &context.origin)).collect(),
         ..Feed::default()
     };
     let modified = updated.min(Utc::now() - SETTLED).format("%a, %d %b %Y %H:%M:%S GMT").to_string();
@@ -61,7 +61,7 @@ fn entry(row: &change::Model, origin: &str) -> Entry {
     let html = each(change.details(), |line| paragraph(&line)).into_string();
     let terms = [change.kind.into(), change.cause.into()].into_iter().chain(change.regression.then_some("regression"));
     Entry {
-        // The same in every feed and at every address. The time tells it from a reuse of its number after a restore.
+        // The same in every feed and at every address. It includes the time, since a restore can reuse a change's number.
         id: format!("urn:piprobe:change:{}:{}", row.id, row.created_at.timestamp()),
         title: Text::plain(change.title()),
         updated: row.created_at.into(),

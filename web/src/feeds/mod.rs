@@ -13,7 +13,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use crate::{
     App,
-    http::{Link, Params, Problem, Result, Visit, refuse},
+    http::{Link, Params, Problem, RequestContext, Result, refuse},
 };
 
 /// As many as the largest stack that can be checked.
@@ -27,7 +27,7 @@ pub fn routes() -> OpenApiRouter<App> {
 /// Which changes someone wants.
 #[derive(Clone, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub struct Interest {
+pub struct ChangeSelection {
     /// Only these packages. For a stack, give each member.
     #[param(rename = "package", required = false)]
     pub packages: Vec<String>,
@@ -38,12 +38,12 @@ pub struct Interest {
     pub regressions_only: bool,
 }
 
-impl Interest {
+impl ChangeSelection {
     pub fn from_params(params: &Params) -> Result<Self> {
         Self::new(params.list("package"), params.keyword("use_case")?, params.flag("regressions_only")?)
     }
 
-    /// A package may be given as a pinned source. What is no name at all is kept, and matches nothing.
+    /// A package may be given as a pinned source. An invalid name is kept, and matches nothing.
     pub fn new<'a>(
         packages: impl Iterator<Item = &'a str>,
         use_case: Option<UseCase>,
@@ -59,7 +59,7 @@ impl Interest {
         Ok(Self { packages, use_case, regressions_only })
     }
 
-    /// A subscription is stricter than a read, since a mistake in it would show only as silence.
+    /// A subscription is stricter than a read, since a mistake in it would only mean that no message ever comes.
     pub fn for_subscription(self) -> Result<Self> {
         if self.use_case.is_some() && !self.packages.is_empty() {
             return Err(Problem::bad_request("Follow either packages or a use case, and not both."));
@@ -89,7 +89,7 @@ impl Interest {
     }
 }
 
-impl From<Following> for crate::ui::Follow {
+impl From<Following> for crate::ui::FeedScope {
     fn from(following: Following) -> Self {
         match following {
             Following::Everything => Self::Everything,
@@ -110,17 +110,17 @@ struct ChangeList {
 /// Read the change log
 #[utoipa::path(get, path = "/api/v1/changes", tag = "Changes",
     params(
-        Interest,
+        ChangeSelection,
         ("include_unannounced" = Option<bool>, Query, description = "Add what is logged and not sent: backfill, re-judgings and flaky runs."),
         ("cursor" = Option<String>, Query, pattern = "^[0-9]{0,18}$", description = "The last `next_cursor` that was not null."),
         ("limit" = Option<u32>, Query, minimum = 1, maximum = 100, description = "How many items to give."),
     ),
     responses((status = 200, description = "The changes after the cursor.", body = ChangeList)))]
-async fn list_changes(visit: Visit) -> Result<Json<ChangeList>> {
-    let params = &visit.params;
+async fn list_changes(context: RequestContext) -> Result<Json<ChangeList>> {
+    let params = &context.params;
     let filter = ChangeFilter {
         include_unannounced: params.flag("include_unannounced")?,
-        ..Interest::from_params(params)?.filter()
+        ..ChangeSelection::from_params(params)?.filter()
     };
     let cursor = params.get("cursor").unwrap_or("0");
     let after = cursor
@@ -128,8 +128,11 @@ async fn list_changes(visit: Visit) -> Result<Json<ChangeList>> {
         .ok()
         .filter(|id| *id >= 0)
         .ok_or_else(|| refuse("cursor", cursor, "a next_cursor from this list"))?;
-    let rows =
-        visit.app.store.changes(&filter, ChangePage::After(after), params.limit(PAGE_SIZE, PAGE_SIZE)? as u64).await?;
-    let items = rows.iter().map(|row| ChangeItem::new(row, &visit.origin)).collect();
+    let rows = context
+        .app
+        .store
+        .changes(&filter, ChangePage::After(after), params.limit(PAGE_SIZE, PAGE_SIZE)? as u64)
+        .await?;
+    let items = rows.iter().map(|row| ChangeItem::new(row, &context.origin)).collect();
     Ok(Json(ChangeList { items, next_cursor: rows.last().map(|row| row.id.to_string()) }))
 }

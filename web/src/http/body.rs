@@ -11,13 +11,13 @@ use sirocco::{Format, deflate::Level};
 const COMPRESSED_FROM_BYTES: usize = 512;
 
 /// What a request says about the body that it wants.
-pub struct Wishes {
+pub struct Preferences {
     is_read: bool,
     known_tags: Option<HeaderValue>,
     takes_gzip: bool,
 }
 
-impl Wishes {
+impl Preferences {
     pub fn of(method: &Method, headers: &HeaderMap) -> Self {
         let codings =
             headers.get(header::ACCEPT_ENCODING).and_then(|codings| codings.to_str().ok()).unwrap_or_default();

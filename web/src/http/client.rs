@@ -1,4 +1,4 @@
-//! Who is asking, as far as that can be believed.
+//! The client's address, from the connection or from a trusted proxy's header.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
@@ -21,7 +21,7 @@ impl Client {
         Self::behind(peer, lines.flat_map(|line| line.as_bytes().split(|&byte| byte == b',')), proxies)
     }
 
-    /// Each proxy appends the address that it saw, so the chain is true from its end to the first stranger.
+    /// Each proxy appends the address that it saw, so read from the end and stop at the first untrusted address.
     fn behind<'a>(peer: IpAddr, chain: impl DoubleEndedIterator<Item = &'a [u8]>, proxies: &[IpNet]) -> Self {
         let mut address = peer.to_canonical();
         let mut is_local = address.is_loopback();

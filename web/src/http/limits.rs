@@ -14,8 +14,8 @@ use super::{Client, Problem, Result};
 use crate::Settings;
 
 /// A request for a package or a probe costs seconds of a worker. The burst covers one large stack.
-const ASKS_AT_ONCE: NonZeroU32 = NonZeroU32::new(30).unwrap();
-const ASKS_PER_HOUR: NonZeroU32 = NonZeroU32::new(120).unwrap();
+const PROBE_REQUESTS_AT_ONCE: NonZeroU32 = NonZeroU32::new(30).unwrap();
+const PROBE_REQUESTS_PER_HOUR: NonZeroU32 = NonZeroU32::new(120).unwrap();
 /// Each dump reads every report.
 const DUMPS_PER_HOUR: NonZeroU32 = NonZeroU32::new(12).unwrap();
 /// Requests that may be reading hundreds of reports at one moment, which leaves memory and a core for pages.
@@ -50,8 +50,8 @@ impl Limiter {
 
 pub struct Limits {
     requests: Option<Limiter>,
-    /// Counts this machine too, since behind a proxy that names no client everyone looks local.
-    pub asks: Limiter,
+    /// Limits loopback clients too, since behind a proxy that names no client everyone looks local.
+    pub probe_requests: Limiter,
     dumps: Limiter,
     pub bulk_readers: Semaphore,
 }
@@ -60,7 +60,10 @@ impl Limits {
     pub fn new(settings: &Settings) -> Self {
         Self {
             requests: NonZeroU32::new(settings.rate_limit).map(|n| Limiter::new(Quota::per_minute(n), "requests")),
-            asks: Limiter::new(Quota::per_hour(ASKS_PER_HOUR).allow_burst(ASKS_AT_ONCE), "requests for probes"),
+            probe_requests: Limiter::new(
+                Quota::per_hour(PROBE_REQUESTS_PER_HOUR).allow_burst(PROBE_REQUESTS_AT_ONCE),
+                "requests for probes",
+            ),
             dumps: Limiter::new(Quota::per_hour(DUMPS_PER_HOUR), "dumps"),
             bulk_readers: Semaphore::new(BULK_READERS),
         }

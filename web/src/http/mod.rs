@@ -3,11 +3,11 @@
 mod assets;
 mod body;
 mod client;
+mod context;
 mod limits;
 mod params;
 mod problem;
 mod traffic;
-mod visit;
 
 use std::time::{Duration, Instant};
 
@@ -21,12 +21,12 @@ use axum::{
     routing::get,
 };
 pub use client::Client;
+pub use context::{Name, RequestContext, json_body};
 pub use limits::{Limiter, Limits};
 pub use params::{Link, Params, encode_segment, one_of, refuse};
 pub use problem::{Problem, ProblemBody, Result};
 use tower_http::catch_panic::CatchPanicLayer;
 pub use traffic::Traffic;
-pub use visit::{Name, Visit, json_body};
 
 use crate::App;
 
@@ -62,21 +62,25 @@ const CORS_HEADERS: [(HeaderName, HeaderValue); 2] = [
     (header::ACCESS_CONTROL_EXPOSE_HEADERS, HeaderValue::from_static("etag, retry-after")),
 ];
 
-pub fn wrap(routes: Router<App>, app: App) -> Router {
+pub fn wrap(routes: Router<App>, app: App, error_page: problem::ErrorPage) -> Router {
     let routes = routes
         .route("/static/{file}", get(assets::get_asset))
         .route("/favicon.ico", get(assets::get_favicon))
         .fallback(async || Problem::not_found("There is nothing at this address."))
         .with_state(app.clone());
     let service = tower::ServiceBuilder::new()
-        .layer(middleware::from_fn_with_state(app, respond))
+        .layer(middleware::from_fn_with_state((app, error_page), respond))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .layer(CatchPanicLayer::custom(|_| Problem::from(anyhow::anyhow!("a handler panicked")).into_response()))
         .service(routes);
     Router::new().fallback_service(service)
 }
 
-async fn respond(State(app): State<App>, mut request: Request, next: Next) -> Response {
+async fn respond(
+    State((app, error_page)): State<(App, problem::ErrorPage)>,
+    mut request: Request,
+    next: Next,
+) -> Response {
     let started = Instant::now();
     let client = Client::of(&request, &app.settings.trusted_proxies);
     request.extensions_mut().insert(client);
@@ -85,7 +89,7 @@ async fn respond(State(app): State<App>, mut request: Request, next: Next) -> Re
     if method == Method::HEAD {
         *request.method_mut() = Method::GET;
     }
-    let wishes = body::Wishes::of(&method, request.headers());
+    let preferences = body::Preferences::of(&method, request.headers());
     let reads = is_read(&method, uri.path());
     let response = match admit(&app, &request, client) {
         Err(problem) => problem.into_response(),
@@ -98,7 +102,8 @@ async fn respond(State(app): State<App>, mut request: Request, next: Next) -> Re
             Problem::new(StatusCode::SERVICE_UNAVAILABLE, "The request took too long. Try again.").into_response()
         }),
     };
-    let mut response = wishes.apply(problem::present(response, is_for_programs(uri.path())).await).await;
+    let error_page = (!is_for_programs(uri.path())).then_some(error_page);
+    let mut response = preferences.apply(problem::present(response, error_page).await).await;
     let cors = (reads && is_for_programs(uri.path())).then_some(CORS_HEADERS);
     for (name, value) in DEFAULT_HEADERS.into_iter().chain(cors.into_iter().flatten()) {
         response.headers_mut().entry(name).or_insert(value);

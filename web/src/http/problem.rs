@@ -84,8 +84,11 @@ impl IntoResponse for Problem {
     }
 }
 
-/// Gives every error its body, the framework's own refusals included. A page that shows its own error is kept.
-pub async fn present(response: Response, for_programs: bool) -> Response {
+/// Renders an error as HTML.
+pub type ErrorPage = fn(&Problem) -> String;
+
+/// Gives every error, axum's own included, a body: the `page`, or else JSON. A page that shows its own error is kept.
+pub async fn present(response: Response, page: Option<ErrorPage>) -> Response {
     let is_error = response.status().is_client_error() || response.status().is_server_error();
     let media_type = response.headers().get(header::CONTENT_TYPE);
     if !is_error || media_type.is_some_and(|media_type| !media_type.as_bytes().starts_with(b"text/plain")) {
@@ -102,10 +105,9 @@ pub async fn present(response: Response, for_programs: bool) -> Response {
             Problem::new(parts.status, text::one_line(&String::from_utf8_lossy(&said), 300))
         }
     };
-    let (media_type, body) = if for_programs {
-        ("application/problem+json", problem.to_json())
-    } else {
-        ("text/html; charset=utf-8", crate::pages::problem_page(&problem))
+    let (media_type, body) = match page {
+        Some(page) => ("text/html; charset=utf-8", page(&problem)),
+        None => ("application/problem+json", problem.to_json()),
     };
     parts.headers.remove(header::CONTENT_LENGTH);
     parts.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(media_type));

@@ -4,7 +4,7 @@ use axum::response::Response;
 use serde_json::Value;
 
 use crate::{
-    http::Visit,
+    http::RequestContext,
     ui::{Html, Page, each, maybe, parts::*, when},
 };
 
@@ -27,7 +27,7 @@ fn items(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
 }
 
-pub fn show_api(visit: &Visit, document: &Value) -> Response {
+pub fn show_api(context: &RequestContext, document: &Value) -> Response {
     let mut groups = Vec::<(&str, Vec<Html>)>::new();
     let mut paths = Vec::from_iter(entries(&document["paths"]));
     paths.sort_by_key(|(path, _)| !path.starts_with("/api/v1/packages"));
@@ -42,7 +42,7 @@ pub fn show_api(visit: &Visit, document: &Value) -> Response {
     }
     groups.sort_by_key(|(tag, _)| (*tag != "Packages", *tag == "Operations"));
     let lead = words(&document["info"]["description"]);
-    let example = format!("curl '{}/api/v1/packages?q=web+search&verdict=ready'", visit.origin);
+    let example = format!("curl '{}/api/v1/packages?q=web+search&verdict=ready'", context.origin);
     let body = [
         page_heading("API", lead, button_link("/api/v1/openapi.json", "OpenAPI document")),
         section(
@@ -65,7 +65,7 @@ pub fn show_api(visit: &Visit, document: &Value) -> Response {
         ),
     ];
     Page { title: "API".to_owned(), description: lead.to_owned(), body: body.into_iter().collect(), ..Page::default() }
-        .respond(visit)
+        .respond(context)
 }
 
 fn operation(method: &str, path: &str, details: &Value) -> Html {

@@ -7,20 +7,20 @@ use axum::{
 use piprobe_shared::Verdict;
 use piprobe_store::browse::Extras;
 
-use crate::http::{Name, Problem, Result, Visit};
+use crate::http::{Name, Problem, RequestContext, Result};
 
 const LABEL_WIDTH: usize = 58;
 
-pub async fn get_badge(visit: Visit, Name(file): Name) -> Result<Response> {
+pub async fn get_badge(context: RequestContext, Name(file): Name) -> Result<Response> {
     let name = file.strip_suffix(".svg").ok_or_else(|| Problem::not_found("A badge's address ends in .svg."))?;
-    let (spec, pi) = (Name(name.to_owned()).spec(&visit.params)?, visit.params.get("pi"));
-    let shelf = visit.app.catalog.shelf();
-    let verdict = match shelf.current(&spec, pi.or(shelf.headline_pi())) {
-        Some(card) => card.verdict,
+    let (spec, pi) = (Name(name.to_owned()).spec(&context.params)?, context.params.get("pi"));
+    let snapshot = context.app.catalog.snapshot();
+    let verdict = match snapshot.current(&spec, pi.or(snapshot.headline_pi())) {
+        Some(package) => package.verdict,
         None => {
             // Badges are not rate-limited, and this one costs queries.
-            visit.app.limits.admit(visit.client)?;
-            visit.pin(&spec, pi, Extras::default()).await?.card.verdict
+            context.app.limits.admit(context.client)?;
+            context.pin(&spec, pi, Extras::default()).await?.package.verdict
         }
     };
     Ok(([(header::CONTENT_TYPE, "image/svg+xml"), (header::CACHE_CONTROL, "public, max-age=300")], svg(verdict))

@@ -5,16 +5,16 @@ use piprobe_shared::{PackageName, text};
 use piprobe_store::{ChangeFilter, ChangePage};
 
 use crate::{
-    http::{Link, Result, Visit},
-    ui::{Follow, Html, Page, lists, parts::*},
+    http::{Link, RequestContext, Result},
+    ui::{FeedScope, Html, Page, lists, parts::*},
 };
 
 const PAGE_SIZE: usize = 40;
 const VIEWS: [(&str, &str); 3] =
     [("", "Changes"), ("regressions", "Regressions only"), ("all", "With first verdicts and re-judgings")];
 
-pub async fn show_changes(visit: Visit) -> Result<Response> {
-    let params = &visit.params;
+pub async fn show_changes(context: RequestContext) -> Result<Response> {
+    let params = &context.params;
     let names: Vec<PackageName> = params.list("package").map(str::parse).collect::<Result<_, _>>()?;
     let view = params.get("show").unwrap_or_default();
     let filter = ChangeFilter {
@@ -24,15 +24,18 @@ pub async fn show_changes(visit: Visit) -> Result<Response> {
         include_unannounced: view == "all",
     };
     let before = params.parsed("before", "the number of a change")?;
-    let mut entries =
-        visit.app.store.changes(&filter, ChangePage::Before(before.unwrap_or(i64::MAX)), PAGE_SIZE as u64 + 1).await?;
+    let mut entries = context
+        .app
+        .store
+        .changes(&filter, ChangePage::Before(before.unwrap_or(i64::MAX)), PAGE_SIZE as u64 + 1)
+        .await?;
     let older = (entries.len() > PAGE_SIZE).then(|| entries[PAGE_SIZE - 1].id);
     entries.truncate(PAGE_SIZE);
 
     let (follow, subject) = match filter.use_case {
-        _ if !names.is_empty() => (Follow::Packages(filter.packages.clone()), text::list(&filter.packages, 4)),
-        Some(job) => (Follow::UseCase(job), format!("packages for “{}”", job.label())),
-        None => (Follow::Everything, "every package".to_owned()),
+        _ if !names.is_empty() => (FeedScope::Packages(filter.packages.clone()), text::list(&filter.packages, 4)),
+        Some(job) => (FeedScope::UseCase(job), format!("packages for “{}”", job.label())),
+        None => (FeedScope::Everything, "every package".to_owned()),
     };
     let lead = format!("What changed in the verdict or the behaviour of {subject}, and why.");
     let here = |view: &str| -> Link { follow.link("/changes").with("show", view) };
@@ -58,5 +61,5 @@ pub async fn show_changes(visit: Visit) -> Result<Response> {
         </div>
     };
     Ok(Page { title: "Changes".to_owned(), description: lead, body, follow: Some(follow), ..Page::default() }
-        .respond(&visit))
+        .respond(&context))
 }

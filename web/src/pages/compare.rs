@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use axum::response::Response;
 use piprobe_shared::{PackageSpec, Report, Severity, Verdict, text};
-use piprobe_store::browse::{Extras, Restraint};
+use piprobe_store::{AbsentEffect, browse::Extras};
 use strum::VariantArray;
 
 use crate::{
-    catalog::Card,
-    http::{Link, Problem, Result, Visit},
+    catalog::PackageSummary,
+    http::{Link, Problem, RequestContext, Result},
     query::{detail::Snippets, pi::newest_first},
     ui::{Html, Page, each, format, maybe, parts::*, when},
 };
@@ -21,35 +21,35 @@ const NAMES_SHOWN: usize = 10;
 struct Column {
     /// As the address names it.
     spec: String,
-    card: Card,
+    package: PackageSummary,
     report: Option<Report>,
 }
 
-pub async fn show_comparison(visit: Visit) -> Result<Response> {
+pub async fn show_comparison(context: RequestContext) -> Result<Response> {
     let mut wanted = Vec::<&str>::new();
-    for spec in visit.params.list("package").chain(visit.params.list("packages")) {
+    for spec in context.params.list("package").chain(context.params.list("packages")) {
         wanted.extend(Some(spec).filter(|spec| !wanted.contains(spec)));
         if wanted.len() > MAX_PACKAGES {
             return Err(Problem::bad_request(format!("At most {MAX_PACKAGES} packages fit side by side.")));
         }
     }
-    let pi = visit.params.get("pi");
+    let pi = context.params.get("pi");
     let (mut columns, mut problems) = (Vec::new(), Vec::new());
     for written in wanted {
         let found = match written.parse::<PackageSpec>() {
-            Ok(spec) => visit.find(&spec, pi, Extras::default()).await?.map_err(|absent| absent.explain(&spec.name)),
+            Ok(spec) => context.find(&spec, pi, Extras::default()).await?.map_err(|absent| absent.explain(&spec.name)),
             Err(invalid) => Err(format!("{invalid}.")),
         };
         match found {
             Ok(pinned) => columns.push(Column {
                 spec: written.to_owned(),
-                report: visit.report(&pinned).await?,
-                card: pinned.card,
+                report: context.report(&pinned).await?,
+                package: pinned.package,
             }),
             Err(problem) => problems.push(notice("warn", "Left out", paragraph(&problem))),
         }
     }
-    let names = text::list(columns.iter().map(|column| &column.card.name), MAX_PACKAGES);
+    let names = text::list(columns.iter().map(|column| &column.package.name), MAX_PACKAGES);
     let together = Link::to("/stack")
         .with_all("package", columns.iter().map(|column| &column.spec))
         .with("pi", pi.unwrap_or_default());
@@ -77,7 +77,7 @@ pub async fn show_comparison(visit: Visit) -> Result<Response> {
         is_waiting: columns.iter().any(|column| column.report.is_none()),
         ..Page::default()
     };
-    Ok(page.respond(&visit))
+    Ok(page.respond(&context))
 }
 
 fn add_form(columns: &[Column], pi: Option<&str>) -> Html {
@@ -92,13 +92,13 @@ fn add_form(columns: &[Column], pi: Option<&str>) -> Html {
 }
 
 fn headings(columns: &[Column], pi: Option<&str>) -> Html {
-    let packages = each(columns, |Column { spec, card, .. }| {
+    let packages = each(columns, |Column { spec, package, .. }| {
         let rest = columns.iter().map(|column| &column.spec).filter(|other| *other != spec);
         let without = Link::to("/compare").with_all("package", rest).with("pi", pi.unwrap_or_default()).done();
         markup! {
             <th scope="col">
-                {pinned_link(&card.name, &card.name, card.version(), pi.unwrap_or_default())}
-                <div class="cluster small">{muted(card.version())}<a href=without aria-label=format!("Remove {spec}")>"Remove"</a></div>
+                {pinned_link(&package.name, &package.name, package.version(), pi.unwrap_or_default())}
+                <div class="cluster small">{muted(package.version())}<a href=without aria-label=format!("Remove {spec}")>"Remove"</a></div>
             </th>
         }
     });
@@ -112,8 +112,8 @@ fn rows(columns: &[Column]) -> Html {
     };
     let probed =
         |label: &str, show: &dyn Fn(&Report) -> Html| line(label, &|column| maybe(column.report.as_ref(), show));
-    let figure = |label: &str, show: &dyn Fn(&Card) -> Option<String>| {
-        line(label, &|column| maybe(show(&column.card), |figure| Html::text(&figure)))
+    let figure = |label: &str, show: &dyn Fn(&PackageSummary) -> Option<String>| {
+        line(label, &|column| maybe(show(&column.package), |figure| Html::text(&figure)))
     };
     let names = |names: Vec<Html>| match names.len() {
         0 => muted("None"),
@@ -124,29 +124,29 @@ fn rows(columns: &[Column]) -> Html {
                 .chain((n > NAMES_SHOWN).then(|| muted(&format!("and {} more", n - NAMES_SHOWN)))),
         ),
     };
-    let jobs: BTreeSet<_> = columns.iter().flat_map(|column| column.card.jobs()).collect();
-    let pis = newest_first(columns.iter().flat_map(|column| column.card.matrix.iter().map(|(pi, _)| pi)));
-    let restraint = |restraint: &Restraint| {
-        line(restraint.label(), &|column| {
+    let jobs: BTreeSet<_> = columns.iter().flat_map(|column| column.package.jobs()).collect();
+    let pis = newest_first(columns.iter().flat_map(|column| column.package.matrix.iter().map(|(pi, _)| pi)));
+    let effect = |effect: &AbsentEffect| {
+        line(effect.label(), &|column| {
             let digest = column
-                .card
+                .package
                 .digest
                 .as_ref()
-                .filter(|digest| digest.startup_ms.is_some() || column.card.verdict != Verdict::Broken);
+                .filter(|digest| digest.startup_ms.is_some() || column.package.verdict != Verdict::Broken);
             maybe(digest, |digest| {
-                if digest.restraints.contains(restraint) { badge("good", "Yes") } else { badge("warn", "No") }
+                if digest.absent_effects.contains(effect) { badge("good", "Yes") } else { badge("warn", "No") }
             })
         })
     };
     let lines = [
         line("Verdict", &|column| {
-            [verdict_badge(column.card.verdict), paragraph(&column.card.summary())].into_iter().collect()
+            [verdict_badge(column.package.verdict), paragraph(&column.package.summary())].into_iter().collect()
         }),
-        line("Description", &|column| muted(&text::one_line(&column.card.description, 200))),
-        each(jobs, |job| line(job.label(), &|column| maybe(column.card.outcome(job), outcome_badge))),
+        line("Description", &|column| muted(&text::one_line(&column.package.description, 200))),
+        each(jobs, |job| line(job.label(), &|column| maybe(column.package.outcome(job), outcome_badge))),
         probed("Warnings", &warnings),
-        figure("Tokens per request", &|card| card.measured_tokens().map(format::number)),
-        figure("Start-up", &|card| card.startup_ms().map(format::millis)),
+        figure("Tokens per request", &|package| package.measured_tokens().map(format::number)),
+        figure("Start-up", &|package| package.startup_ms().map(format::millis)),
         probed("Install size", &|report| Html::text(&format::size(report.install.bytes))),
         probed("Tools", &|report| names(report.tools.iter().map(|tool| tool_link(&tool.name)).collect())),
         probed("Commands", &|report| {
@@ -156,13 +156,13 @@ fn rows(columns: &[Column]) -> Html {
             let hosts: BTreeSet<_> = report.effects.hosts.iter().map(|effect| &effect.host).collect();
             names(hosts.into_iter().map(|host| code(host)).collect())
         }),
-        each(Restraint::VARIANTS, restraint),
-        each(pis, |pi| line(&format!("On Pi {pi}"), &|column| maybe(column.card.verdict_on(pi), verdict_badge))),
-        figure("Downloads a month", &|card| card.downloads().map(format::number)),
-        figure("Published", &|card| card.published_at.map(format::ago)),
-        figure("Licence", &|card| card.license.clone()),
-        line("Install", &|Column { card, spec, .. }| {
-            let snippets = Snippets::new(&card.name, card.version.as_deref());
+        each(AbsentEffect::VARIANTS, effect),
+        each(pis, |pi| line(&format!("On Pi {pi}"), &|column| maybe(column.package.verdict_on(pi), verdict_badge))),
+        figure("Downloads a month", &|package| package.downloads().map(format::number)),
+        figure("Published", &|package| package.published_at.map(format::ago)),
+        figure("Licence", &|package| package.license.clone()),
+        line("Install", &|Column { package, spec, .. }| {
+            let snippets = Snippets::new(&package.name, package.version.as_deref());
             maybe(snippets, |snippets| snippet(&format!("the command that installs {spec}"), &snippets.pi_install))
         }),
     ];

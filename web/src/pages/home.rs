@@ -7,9 +7,9 @@ use strum::VariantArray;
 
 use super::{request, status};
 use crate::{
-    catalog::Shelf,
-    http::{Result, Visit},
-    ui::{Follow, Html, Page, chart, each, format, lists, parts::*, search_form, when},
+    catalog::Snapshot,
+    http::{RequestContext, Result},
+    ui::{FeedScope, Html, Page, chart, each, format, lists, parts::*, search_form, when},
 };
 
 const LEAD: &str = "Each package is run under the real Pi in a sandbox. See whether it works unattended, \
@@ -20,35 +20,35 @@ const CHANGES_SHOWN: u64 = 6;
 const FEW_PACKAGES: usize = 24;
 const MOST_USED_SHOWN: usize = 8;
 
-pub async fn show_home(visit: Visit) -> Result<Response> {
-    let (app, shelf) = (&visit.app, visit.app.catalog.shelf());
+pub async fn show_home(context: RequestContext) -> Result<Response> {
+    let (app, snapshot) = (&context.app, context.app.catalog.snapshot());
     let workers = app.workers().await?;
     let changes = app.store.changes(&ChangeFilter::default(), ChangePage::Before(i64::MAX), CHANGES_SHOWN).await?;
     let changes = if changes.is_empty() {
         empty(
             "No verdict has changed yet",
             "When a release of a package or of Pi changes what a package does, it shows here.",
-            Follow::Everything.control(),
+            FeedScope::Everything.control(),
         )
     } else {
-        [lists::changes(&changes), cluster([button_link("/changes", "All changes"), Follow::Everything.control()])]
+        [lists::changes(&changes), cluster([button_link("/changes", "All changes"), FeedScope::Everything.control()])]
             .into_iter()
             .collect()
     };
-    let has_downloads = shelf.most_used().next().is_some_and(|card| card.downloads().is_some());
+    let has_downloads = snapshot.most_used().next().is_some_and(|package| package.downloads().is_some());
     let columns = [
-        section("packages", if has_downloads { "Most used" } else { "Packages" }, most_used(&shelf)),
+        section("packages", if has_downloads { "Most used" } else { "Packages" }, most_used(&snapshot)),
         section("changes", "Recent changes", changes),
     ];
     let body = markup! {
         {status::worker_problems(&workers)}
-        {section("picks", "The pick for each job", when(!shelf.cards.is_empty(), || picks(&shelf)))}
-        {section("ecosystem", "How much works unattended", ecosystem(&shelf))}
+        {section("picks", "The pick for each job", when(!snapshot.packages.is_empty(), || picks(&snapshot)))}
+        {section("ecosystem", "How much works unattended", ecosystem(&snapshot))}
         <div class="halves">{Html::from_iter(columns)}</div>
     };
-    let is_waiting = shelf.cards.is_empty() || shelf.count(Verdict::Pending) > 0;
-    let (hero, follow) = (Some(hero()), Some(Follow::Everything));
-    Ok(Page { description: LEAD.to_owned(), body, hero, follow, is_waiting, ..Page::default() }.respond(&visit))
+    let is_waiting = snapshot.packages.is_empty() || snapshot.count(Verdict::Pending) > 0;
+    let (hero, follow) = (Some(hero()), Some(FeedScope::Everything));
+    Ok(Page { description: LEAD.to_owned(), body, hero, follow, is_waiting, ..Page::default() }.respond(&context))
 }
 
 fn hero() -> Html {
@@ -63,16 +63,17 @@ fn hero() -> Html {
     }
 }
 
-fn picks(shelf: &Shelf) -> Html {
-    let jobs = UseCase::VARIANTS.iter().copied().filter(|&job| !shelf.ranking(job).all().is_empty());
-    let (cards, rest): (Vec<_>, Vec<_>) = jobs.partition(|&job| job.has_task() || shelf.ranking(job).best().is_some());
+fn picks(snapshot: &Snapshot) -> Html {
+    let jobs = UseCase::VARIANTS.iter().copied().filter(|&job| !snapshot.ranking(job).all().is_empty());
+    let (shown, rest): (Vec<_>, Vec<_>) =
+        jobs.partition(|&job| job.has_task() || snapshot.ranking(job).best().is_some());
     let rest = each(rest, job_chip);
     let rest = when(!rest.is_empty(), || cluster([muted("No pick yet for"), rest]));
-    [bullets("cards", cards.into_iter().map(|job| pick(shelf, job))), rest].into_iter().collect()
+    [bullets("cards", shown.into_iter().map(|job| pick(snapshot, job))), rest].into_iter().collect()
 }
 
-fn pick(shelf: &Shelf, job: UseCase) -> Html {
-    let ranking = shelf.ranking(job);
+fn pick(snapshot: &Snapshot, job: UseCase) -> Html {
+    let ranking = snapshot.ranking(job);
     let best = match ranking.best() {
         Some(best) => [cluster([package_link(&best.name), verdict_badge(best.verdict)]), note(&best.reason())]
             .into_iter()
@@ -86,10 +87,10 @@ fn pick(shelf: &Shelf, job: UseCase) -> Html {
     }
 }
 
-fn ecosystem(shelf: &Shelf) -> Html {
-    let (probed, pending) = (shelf.probed(), shelf.count(Verdict::Pending));
-    let working = shelf.count(Verdict::Ready) + shelf.count(Verdict::Caveats);
-    let figures = match shelf.headline_pi().filter(|_| probed > 0) {
+fn ecosystem(snapshot: &Snapshot) -> Html {
+    let (probed, pending) = (snapshot.probed(), snapshot.count(Verdict::Pending));
+    let working = snapshot.count(Verdict::Ready) + snapshot.count(Verdict::Caveats);
+    let figures = match snapshot.headline_pi().filter(|_| probed > 0) {
         Some(pi) => format!(
             "{} of the {} probed on Pi {pi} can run with nobody watching, as they are or with caveats.",
             format::percent(working, probed),
@@ -99,22 +100,25 @@ fn ecosystem(shelf: &Shelf) -> Html {
     };
     let rest = [
         (pending > 0).then(|| format!("{} still to probe.", text::count(pending, "package"))),
-        (!shelf.missing.is_empty()).then(|| format!("Not found in this registry: {}.", text::list(&shelf.missing, 12))),
+        (!snapshot.missing.is_empty())
+            .then(|| format!("Not found in this registry: {}.", text::list(&snapshot.missing, 12))),
     ];
     let rest = rest.into_iter().flatten().collect::<Vec<_>>().join(" ");
-    let shares =
-        chart::verdict_shares(|verdict| shelf.count(verdict), |verdict| Some(format!("/packages?verdict={verdict}")));
-    when(!shelf.cards.is_empty() || !rest.is_empty(), || {
+    let shares = chart::verdict_shares(
+        |verdict| snapshot.count(verdict),
+        |verdict| Some(format!("/packages?verdict={verdict}")),
+    );
+    when(!snapshot.packages.is_empty() || !rest.is_empty(), || {
         markup! { <div class="panel stack"><p class="lead">{figures}</p>{shares}{note(&rest)}</div> }
     })
 }
 
-fn most_used(shelf: &Shelf) -> Html {
-    let total = shelf.cards.len();
+fn most_used(snapshot: &Snapshot) -> Html {
+    let total = snapshot.packages.len();
     if total == 0 {
         return empty("The catalog is empty", "Name a package, and it will be fetched and probed.", request::form());
     }
-    let shown = shelf.most_used().take(if total <= FEW_PACKAGES { total } else { MOST_USED_SHOWN });
+    let shown = snapshot.most_used().take(if total <= FEW_PACKAGES { total } else { MOST_USED_SHOWN });
     [lists::packages(shown), cluster([button_link("/packages", &format!("Browse {}", text::count(total, "package")))])]
         .into_iter()
         .collect()

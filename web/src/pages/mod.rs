@@ -58,10 +58,10 @@ pub fn problem_page(problem: &Problem) -> String {
         status if status.is_server_error() => "Something went wrong here",
         _ => "That request cannot be answered",
     };
-    dead_end(problem.status, title, &problem.detail, button_link("/packages", "Browse all packages")).render(None)
+    error_page(problem.status, title, &problem.detail, button_link("/packages", "Browse all packages")).render(None)
 }
 
-fn dead_end(status: StatusCode, title: &str, detail: &str, actions: Html) -> Page<'static> {
+fn error_page(status: StatusCode, title: &str, detail: &str, actions: Html) -> Page<'static> {
     let body = markup! {
         <div class="dead-end" data-retry={status != StatusCode::NOT_FOUND}>
             <p class="eyebrow">{format!("Error {}", status.as_u16())}</p>

@@ -4,7 +4,7 @@ use axum::response::Response;
 use piprobe_shared::text;
 
 use crate::{
-    http::{Link, Name, Result, Visit, encode_segment},
+    http::{Link, Name, RequestContext, Result, encode_segment},
     query::{
         item::Window,
         pi::{self, PiVersion, Shift},
@@ -18,9 +18,9 @@ pub fn pi_url(version: &str) -> String {
     format!("/pi/{}", encode_segment(version))
 }
 
-pub async fn show_pi_versions(visit: Visit) -> Response {
-    let shelf = visit.app.catalog.shelf();
-    let all = pi::versions(&shelf);
+pub async fn show_pi_versions(context: RequestContext) -> Response {
+    let snapshot = context.app.catalog.snapshot();
+    let all = pi::versions(&snapshot);
     let lead = "The latest version of each package is probed on several releases of Pi.";
     let versions = match each(all.iter().enumerate(), |(at, pi)| overview(pi, comparison(&all, at))) {
         none if none.is_empty() => empty(
@@ -31,7 +31,7 @@ pub async fn show_pi_versions(visit: Visit) -> Response {
         versions => versions,
     };
     let body = markup! { <div class="stack">{page_heading("Pi versions", lead, Html::default())}{versions}</div> };
-    Page { title: "Pi versions".to_owned(), description: lead.to_owned(), body, ..Page::default() }.respond(&visit)
+    Page { title: "Pi versions".to_owned(), description: lead.to_owned(), body, ..Page::default() }.respond(&context)
 }
 
 /// Leads to a comparison with the Pi before, or for the oldest with the one after.
@@ -48,12 +48,12 @@ fn comparison(all: &[PiVersion], at: usize) -> Html {
 }
 
 fn overview(pi: &PiVersion, comparison: Html) -> Html {
-    let standing = match (pi.headline, pi.tracked) {
+    let role = match (pi.headline, pi.tracked) {
         (true, _) => "Lists show its verdicts",
         (_, true) => "Every package is probed on it",
         _ => "Probed on request",
     };
-    let about = format!("{standing}. {} so far.", text::count(pi.verdicts.values().sum(), "report"));
+    let about = format!("{role}. {} so far.", text::count(pi.verdicts.values().sum(), "report"));
     markup! {
         <div class="panel stack">
             <div class="cluster spread">
@@ -65,9 +65,9 @@ fn overview(pi: &PiVersion, comparison: Html) -> Html {
     }
 }
 
-pub async fn show_pi_version(visit: Visit, Name(version): Name) -> Result<Response> {
-    let (shelf, window) = (visit.app.catalog.shelf(), Window::from_params(&visit.params, PAGE_SIZE)?);
-    let changes = visit.pi_changes(&shelf, &version, window).await?;
+pub async fn show_pi_version(context: RequestContext, Name(version): Name) -> Result<Response> {
+    let (snapshot, window) = (context.app.catalog.snapshot(), Window::from_params(&context.params, PAGE_SIZE)?);
+    let changes = context.pi_changes(&snapshot, &version, window).await?;
     let (version, from) = (changes.version, changes.from.unwrap_or_default());
     let title = format!("What Pi {version} broke and fixed");
     let lead = match changes.from {
@@ -79,7 +79,7 @@ pub async fn show_pi_version(visit: Visit, Name(version): Name) -> Result<Respon
         }
     };
     let here = |from: &str| Link::to(pi_url(version)).with("from", from);
-    let others = pi::versions(&shelf).into_iter().filter(|other| other.version != version);
+    let others = pi::versions(&snapshot).into_iter().filter(|other| other.version != version);
     let tabs = each(others, |other| {
         tab(here(other.version).done(), &format!("Against {}", other.version), other.version == from)
     });
@@ -96,7 +96,7 @@ pub async fn show_pi_version(visit: Visit, Name(version): Name) -> Result<Respon
         {listed("fixed", "Fixed", changes.fixed_total, &changes.fixed, from)}
         {window_pager(here(from), window, changes.broke_total.max(changes.fixed_total))}
     };
-    Ok(Page { title, description: lead, body, ..Page::default() }.respond(&visit))
+    Ok(Page { title, description: lead, body, ..Page::default() }.respond(&context))
 }
 
 fn shift_table(label: &str, shifts: &[Shift], from: &str, to: &str, worse_pi: &str) -> Html {

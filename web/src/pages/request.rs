@@ -7,7 +7,7 @@ use axum::{
 use piprobe_shared::PackageSpec;
 
 use crate::{
-    http::{Params, Problem, Result, Visit},
+    http::{Params, Problem, RequestContext, Result},
     ui::{Html, Page, format, parts::*},
 };
 
@@ -25,17 +25,17 @@ pub fn form() -> Html {
     }
 }
 
-pub async fn show_form(visit: Visit) -> Response {
+pub async fn show_form(context: RequestContext) -> Response {
     let body =
         markup! { <div class="narrow stack">{page_heading("Ask for a package", LEAD, Html::default())}{form()}</div> };
     Page { title: "Ask for a package".to_owned(), description: LEAD.to_owned(), body, ..Page::default() }
-        .respond(&visit)
+        .respond(&context)
 }
 
-pub async fn request_package(visit: Visit, body: Bytes) -> Result<Redirect> {
+pub async fn request_package(context: RequestContext, body: Bytes) -> Result<Redirect> {
     let form = Params::parse(&body);
     let typed = form.get("name").ok_or_else(|| Problem::bad_request("Give the package's name."))?;
     let spec: PackageSpec = typed.trim_start_matches("pi install ").parse()?;
-    visit.ask_for(&spec.name).await?;
+    context.request_package(&spec.name).await?;
     Ok(Redirect::to(&format::pinned_url(spec.name.as_str(), spec.wanted.as_deref().unwrap_or_default(), "")))
 }

@@ -5,8 +5,8 @@ use piprobe_shared::{PackageSpec, UseCase, Verdict, text};
 use strum::VariantArray;
 
 use crate::{
-    catalog::{Facet, FacetCounts, Query, Results, Shelf, Sort},
-    http::{Result, Visit},
+    catalog::{Facet, FacetCounts, Query, Results, Snapshot, Sort},
+    http::{RequestContext, Result},
     query::detail::Snippets,
     ui::{Html, Page, each, format, lists, maybe, parts::*, when},
 };
@@ -15,10 +15,10 @@ const PAGE_SIZE: usize = 20;
 /// A facet with more values folds the rest away.
 const VALUES_SHOWN: usize = 9;
 
-pub async fn show_search(visit: Visit) -> Result<Response> {
-    let query = Query::from_params(&visit.params, PAGE_SIZE)?;
-    let snapshot = visit.app.catalog.snapshot_for(&query).await?;
-    let results = snapshot.search(&query)?;
+pub async fn show_search(context: RequestContext) -> Result<Response> {
+    let query = Query::from_params(&context.params, PAGE_SIZE)?;
+    let indexed = context.indexed_for(&query).await?;
+    let results = indexed.search(&query)?;
     let count = text::count(results.total, "package");
     let (title, heading) = match text::one_line(&query.text, 80) {
         words if words.is_empty() => ("Packages".to_owned(), count),
@@ -32,12 +32,12 @@ pub async fn show_search(visit: Visit) -> Result<Response> {
         <div class="browse">
             <div class="stack">
                 <div class="cluster spread"><h1 id="total">{heading}</h1><a class="button to-filters" href="#filters">"Filters"</a></div>
-                {job_pick(&query, &snapshot.shelf)}
+                {job_pick(&query, &indexed.snapshot)}
                 {when(results.total > 1, || orders(&query))}
                 {chosen(&query, &results.facets)}
-                {lists::packages(results.cards.iter().copied())}
+                {lists::packages(results.packages.iter().copied())}
                 {pager(first, "", next)}
-                {shortfall(&query, &results, &snapshot.shelf)}
+                {search_advice(&query, &results, &indexed.snapshot)}
             </div>
             <nav id="filters" aria-label="Filters">{each(Facet::VARIANTS, |&facet| values(&query, facet, &results.facets))}</nav>
         </div>
@@ -47,22 +47,23 @@ pub async fn show_search(visit: Visit) -> Result<Response> {
         description: "Pi packages with their verdicts, by job, cost and side effects.".to_owned(),
         body,
         search: Some(&query),
-        is_waiting: results.cards.iter().any(|card| card.verdict == Verdict::Pending),
+        is_waiting: results.packages.iter().any(|package| package.verdict == Verdict::Pending),
         is_unlisted: !query.text.is_empty() || !query.filter.is_empty() || query.after.is_some(),
         ..Page::default()
     };
-    Ok(page.respond(&visit))
+    Ok(page.respond(&context))
 }
 
 /// The first pick, for a search that names a job.
-fn job_pick(query: &Query, shelf: &Shelf) -> Html {
-    if !query.filter.is_empty() || query.after.is_some() || shelf.named(&query.text).is_some() {
+fn job_pick(query: &Query, snapshot: &Snapshot) -> Html {
+    if !query.filter.is_empty() || query.after.is_some() || snapshot.named(&query.text).is_some() {
         return Html::default();
     }
     let words = format!(" {} ", query.text.to_lowercase().replace(['-', '_'], " "));
     let named = UseCase::VARIANTS.iter().find(|job| words.contains(&format!(" {} ", job.label().to_lowercase())));
-    maybe(named.and_then(|&job| Some((job, shelf.ranking(job).best()?))), |(job, best)| {
-        let snippets = shelf.named(&best.name).and_then(|card| Snippets::new(&card.name, card.version.as_deref()));
+    maybe(named.and_then(|&job| Some((job, snapshot.ranking(job).best()?))), |(job, best)| {
+        let snippets =
+            snapshot.named(&best.name).and_then(|package| Snippets::new(&package.name, package.version.as_deref()));
         let all = link(&format!("/use-case/{job}"), "All picks");
         markup! {
             <div id="pick" class="panel stack tight">
@@ -111,16 +112,17 @@ fn values(query: &Query, facet: Facet, counts: &FacetCounts) -> Html {
 }
 
 /// What to try when the list is empty, or lacks the package whose name was typed.
-fn shortfall(query: &Query, results: &Results, shelf: &Shelf) -> Html {
+fn search_advice(query: &Query, results: &Results, snapshot: &Snapshot) -> Html {
     let name = query.text.parse::<PackageSpec>().ok().map(|spec| spec.name.to_string());
-    let unlisted = name.filter(|name| shelf.named(name).is_none() && (results.total == 0 || name.contains(['-', '/'])));
-    let standing = unlisted.as_ref().map(|name| {
+    let unlisted =
+        name.filter(|name| snapshot.named(name).is_none() && (results.total == 0 || name.contains(['-', '/'])));
+    let not_listed = unlisted.as_ref().map(|name| {
         let place =
-            if shelf.missing.contains(name) { "was not found in this registry" } else { "is not in this catalog" };
+            if snapshot.missing.contains(name) { "was not found in this registry" } else { "is not in this catalog" };
         format!("A package called {name} {place}.")
     });
     let ask = maybe(unlisted, |name| ask_form(&name, "Fetch and probe it"));
-    match (results.total, standing) {
+    match (results.total, not_listed) {
         (0, _) if !query.filter.is_empty() => {
             let unfiltered = Query { filter: Vec::new(), ..query.clone() }.link(query.sort, None).done();
             empty(
@@ -129,14 +131,14 @@ fn shortfall(query: &Query, results: &Results, shelf: &Shelf) -> Html {
                 button_link(&unfiltered, "Clear the filters"),
             )
         }
-        (0, Some(standing)) => empty("Nothing matches", &standing, ask),
-        (0, None) if shelf.cards.is_empty() => {
+        (0, Some(not_listed)) => empty("Nothing matches", &not_listed, ask),
+        (0, None) if snapshot.packages.is_empty() => {
             empty("The catalog is empty", "Name a package to begin.", super::request::form())
         }
         (0, None) => {
             empty("Nothing matches", "Try fewer words, or name the job.", button_link("/request", "Ask for a package"))
         }
-        (_, Some(standing)) => cluster([muted(&standing), ask]),
+        (_, Some(not_listed)) => cluster([muted(&not_listed), ask]),
         (_, None) => Html::default(),
     }
 }

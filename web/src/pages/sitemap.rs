@@ -10,7 +10,7 @@ use piprobe_shared::UseCase;
 use strum::VariantArray;
 
 use crate::{
-    http::{Problem, Result, Visit},
+    http::{Problem, RequestContext, Result},
     ui::{Html, format},
 };
 
@@ -20,15 +20,15 @@ const FIXED_PAGES: [&str; 9] =
     ["/", "/packages", "/stack", "/compare", "/changes", "/pi", "/status", "/verdicts", "/api/docs"];
 
 /// One file while that is enough, and then an index of numbered parts.
-pub async fn get_sitemap(visit: Visit) -> Result<Response> {
-    let shelf = visit.app.catalog.shelf();
-    let origin = Html::text(&visit.origin).into_string();
-    let parts = shelf.cards.len().div_ceil(PACKAGES_PER_FILE).max(1);
+pub async fn get_sitemap(context: RequestContext) -> Result<Response> {
+    let snapshot = context.app.catalog.snapshot();
+    let origin = Html::text(&context.origin).into_string();
+    let parts = snapshot.packages.len().div_ceil(PACKAGES_PER_FILE).max(1);
     let mut entries = String::new();
     let mut add = |element: &str, path: &str, modified: &str| {
         _ = writeln!(entries, "<{element}><loc>{origin}{path}</loc>{modified}</{element}>")
     };
-    let root = match visit.params.parsed::<usize>("part", "a whole number")?.or((parts == 1).then_some(0)) {
+    let root = match context.params.parsed::<usize>("part", "a whole number")?.or((parts == 1).then_some(0)) {
         None => {
             (0..parts).for_each(|part| add("sitemap", &format!("/sitemap.xml?part={part}"), ""));
             "sitemapindex"
@@ -39,9 +39,9 @@ pub async fn get_sitemap(visit: Visit) -> Result<Response> {
                 FIXED_PAGES.iter().for_each(|path| add("url", path, ""));
                 UseCase::VARIANTS.iter().for_each(|job| add("url", &format!("/use-case/{job}"), ""));
             }
-            for card in shelf.cards.iter().skip(part * PACKAGES_PER_FILE).take(PACKAGES_PER_FILE) {
-                let modified = card.published_at.map(|at| format!("<lastmod>{}</lastmod>", at.date_naive()));
-                add("url", &format::package_url(&card.name), &modified.unwrap_or_default());
+            for package in snapshot.packages.iter().skip(part * PACKAGES_PER_FILE).take(PACKAGES_PER_FILE) {
+                let modified = package.published_at.map(|at| format!("<lastmod>{}</lastmod>", at.date_naive()));
+                add("url", &format::package_url(&package.name), &modified.unwrap_or_default());
             }
             "urlset"
         }
@@ -52,9 +52,9 @@ pub async fn get_sitemap(visit: Visit) -> Result<Response> {
     Ok(([(header::CONTENT_TYPE, "application/xml")], xml).into_response())
 }
 
-/// Filters combine without end, and a pinned version queues a probe.
-pub async fn get_robots(visit: Visit) -> String {
+/// Keeps bots off filters, which combine without end, and off pinned versions, which queue probes.
+pub async fn get_robots(context: RequestContext) -> String {
     let closed = ["/packages?", "/package/*?", "/diff/", "/compare?", "/stack?", "/stack/", "/subscribe", "/api/v1/"];
     let rules: String = closed.iter().flat_map(|path| ["Disallow: ", path, "\n"]).collect();
-    format!("User-agent: *\n{rules}Sitemap: {}/sitemap.xml\n", visit.origin)
+    format!("User-agent: *\n{rules}Sitemap: {}/sitemap.xml\n", context.origin)
 }

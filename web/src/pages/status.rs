@@ -6,15 +6,15 @@ use piprobe_store::{crawl::CrawlStatus, entity::probe::Reason};
 
 use super::pi::pi_url;
 use crate::{
-    http::{Result, Visit},
+    http::{RequestContext, Result},
     query::status::{Status, Workers},
     ui::{Html, Page, chart, each, format, maybe, parts::*, when},
 };
 
 const LEAD: &str = "How complete and how fresh this catalog is.";
 
-pub async fn show_status(visit: Visit) -> Result<Response> {
-    let status = visit.app.status().await?;
+pub async fn show_status(context: RequestContext) -> Result<Response> {
+    let status = context.app.status().await?;
     let owed: i64 = status.queue.values().sum();
     let figures = [
         ("Packages", Html::text(&format::number(status.packages))),
@@ -48,7 +48,7 @@ pub async fn show_status(visit: Visit) -> Result<Response> {
     let is_waiting = owed > 0 || status.crawl.queued > 0 || !status.crawl.progress.is_empty();
     let body = body.into_iter().collect();
     Ok(Page { title: "Status".to_owned(), description: LEAD.to_owned(), body, is_waiting, ..Page::default() }
-        .respond(&visit))
+        .respond(&context))
 }
 
 /// Why nothing is being probed, with the fix.

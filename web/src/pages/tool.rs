@@ -4,16 +4,16 @@ use axum::response::Response;
 use piprobe_shared::text;
 
 use crate::{
-    http::{Link, Name, Result, Visit},
+    http::{Link, Name, RequestContext, Result},
     query::{item::Window, tool},
     ui::{Html, Page, format, parts::*, when},
 };
 
 const PAGE_SIZE: usize = 50;
 
-pub async fn show_tool(visit: Visit, Name(name): Name) -> Result<Response> {
-    let (shelf, window) = (visit.app.catalog.shelf(), Window::from_params(&visit.params, PAGE_SIZE)?);
-    let owners = tool::owners(&shelf, &name, window)?;
+pub async fn show_tool(context: RequestContext, Name(name): Name) -> Result<Response> {
+    let (snapshot, window) = (context.app.catalog.snapshot(), Window::from_params(&context.params, PAGE_SIZE)?);
+    let owners = tool::owners(&snapshot, &name, window)?;
     let lead = format!("The model is offered a tool of this name by {}.", text::count(owners.total, "package"));
     let rows = owners.items.iter().map(|owner| {
         let item = &owner.item;
@@ -38,5 +38,5 @@ pub async fn show_tool(visit: Visit, Name(name): Name) -> Result<Response> {
         </div>
     };
     Ok(Page { title: format!("Packages with the tool {name}"), description: lead, body, ..Page::default() }
-        .respond(&visit))
+        .respond(&context))
 }

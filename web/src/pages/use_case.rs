@@ -5,30 +5,30 @@ use piprobe_shared::{UseCase, Verdict, text};
 use strum::VariantArray;
 
 use crate::{
-    http::{Link, Name, Result, Visit},
+    http::{Link, Name, RequestContext, Result},
     query::{
         item::Window,
-        use_case::{self, Job, Ranked},
+        use_case::{self, Ranked, UseCaseSummary},
     },
-    ui::{Follow, Html, Page, chart, each, format, maybe, parts::*, when},
+    ui::{FeedScope, Html, Page, chart, each, format, maybe, parts::*, when},
 };
 
 const PAGE_SIZE: usize = 25;
 
-pub async fn show_use_case(visit: Visit, Name(id): Name) -> Result<Response> {
-    let (id, window) = (use_case::parse(&id)?, Window::from_params(&visit.params, PAGE_SIZE)?);
-    let shelf = visit.app.catalog.shelf();
-    let (job, ranking) = (use_case::job(&shelf, id), use_case::ranking(&shelf, id, window));
-    let on_pi = shelf.headline_pi().map(|pi| format!(" on Pi {pi}")).unwrap_or_default();
+pub async fn show_use_case(context: RequestContext, Name(id): Name) -> Result<Response> {
+    let (id, window) = (use_case::parse(&id)?, Window::from_params(&context.params, PAGE_SIZE)?);
+    let snapshot = context.app.catalog.snapshot();
+    let (job, ranking) = (use_case::job(&snapshot, id), use_case::ranking(&snapshot, id, window));
+    let on_pi = snapshot.headline_pi().map(|pi| format!(" on Pi {pi}")).unwrap_or_default();
     let lead = format!(
         "{} {} of {} can be recommended{on_pi}.",
         job.purpose,
         format::number(job.passing),
         text::count(job.total, "package")
     );
-    let follow = Follow::UseCase(id);
+    let follow = FeedScope::UseCase(id);
     let actions = [button_link(&format!("/packages?use_case={id}"), "Filter and sort"), follow.control()];
-    let others = UseCase::VARIANTS.iter().filter(|&&other| other != id && !shelf.ranking(other).all().is_empty());
+    let others = UseCase::VARIANTS.iter().filter(|&&other| other != id && !snapshot.ranking(other).all().is_empty());
     let others = others.map(|&other| job_chip(other));
     let all = [comparison(&ranking), window_pager(Link::to(format!("/use-case/{id}")), window, job.total)];
     let body = [
@@ -46,10 +46,10 @@ pub async fn show_use_case(visit: Visit, Name(id): Name) -> Result<Response> {
         is_waiting: ranking.iter().any(|ranked| ranked.item.verdict == Verdict::Pending),
         ..Page::default()
     };
-    Ok(page.respond(&visit))
+    Ok(page.respond(&context))
 }
 
-fn picks(job: &Job) -> Html {
+fn picks(job: &UseCaseSummary) -> Html {
     if job.picks.is_empty() {
         let why = if job.total == 0 {
             "No package in the catalog is for this job."

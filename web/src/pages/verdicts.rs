@@ -5,7 +5,7 @@ use piprobe_shared::{FindingCode, Outcome, UseCase, Verdict};
 use strum::VariantArray;
 
 use crate::{
-    http::Visit,
+    http::RequestContext,
     ui::{Html, Page, parts::*},
 };
 
@@ -50,7 +50,7 @@ fn outcome_meaning(outcome: Outcome) -> &'static str {
     }
 }
 
-pub async fn show_verdicts(visit: Visit) -> Response {
+pub async fn show_verdicts(context: RequestContext) -> Response {
     let steps = bullets("cards", STEPS.map(|(title, text)| [heading(title), note(text)].into_iter().collect()));
     let verdicts = [
         Verdict::Suspicious,
@@ -101,5 +101,5 @@ pub async fn show_verdicts(visit: Visit) -> Response {
         section("findings", "Findings", table("Finding codes", &["Code", "Meaning"], codes)),
     ];
     let (title, body) = ("How verdicts are made".to_owned(), body.into_iter().collect());
-    Page { title, description: LEAD.to_owned(), body, ..Page::default() }.respond(&visit)
+    Page { title, description: LEAD.to_owned(), body, ..Page::default() }.respond(&context)
 }

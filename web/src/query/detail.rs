@@ -12,7 +12,7 @@ use serde::Serialize;
 use utoipa::ToSchema;
 
 use super::pin::{Pinned, ProbeState};
-use crate::catalog::Shelf;
+use crate::catalog::Snapshot;
 
 /// A common tool name has hundreds of owners. The rest are on the tool's own page.
 const CLASHING_PACKAGES: usize = 6;
@@ -114,37 +114,38 @@ impl Snippets {
 }
 
 impl<'a> Detail<'a> {
-    pub fn new(pinned: &'a Pinned, shelf: &'a Shelf) -> Self {
-        let (card, package) = (&pinned.card, &pinned.records.package);
-        let release = pinned.records.versions.iter().find(|row| row.version == card.version());
+    pub fn new(pinned: &'a Pinned, snapshot: &'a Snapshot) -> Self {
+        let (package, record) = (&pinned.package, &pinned.records.package);
+        let release = pinned.records.versions.iter().find(|row| row.version == package.version());
         Self {
             probe_state: pinned.probe,
-            latest_version: package.version.as_deref(),
-            install: Snippets::new(&card.name, card.version.as_deref()),
-            keywords: &package.keywords,
-            repository: package.repository.as_deref(),
-            homepage: package.homepage.as_deref(),
-            maintainers: &package.maintainers,
-            provenance: if pinned.is_latest() { package.provenance } else { release.is_some_and(|row| row.provenance) },
-            pi_range: package.pi_range.as_deref(),
-            security_hold: package.security_hold,
-            advisories: &package.advisories,
-            matrix: matrix(pinned, shelf),
+            latest_version: record.version.as_deref(),
+            install: Snippets::new(&package.name, package.version.as_deref()),
+            keywords: &record.keywords,
+            repository: record.repository.as_deref(),
+            homepage: record.homepage.as_deref(),
+            maintainers: &record.maintainers,
+            provenance: if pinned.is_latest() { record.provenance } else { release.is_some_and(|row| row.provenance) },
+            pi_range: record.pi_range.as_deref(),
+            security_hold: record.security_hold,
+            advisories: &record.advisories,
+            matrix: matrix(pinned, snapshot),
             versions: releases(pinned),
-            clashes: clashes(pinned, shelf),
-            alternatives: alternatives(pinned, shelf),
+            clashes: clashes(pinned, snapshot),
+            alternatives: alternatives(pinned, snapshot),
             downloads: pinned.records.downloads.iter().map(|&(day, monthly)| DownloadDay { day, monthly }).collect(),
         }
     }
 }
 
-fn matrix<'a>(pinned: &'a Pinned, shelf: &'a Shelf) -> Vec<MatrixCell<'a>> {
-    let probed = pinned.card.matrix.iter().map(|(pi, _)| pi);
-    let versions = super::pi::newest_first(shelf.pi_versions.iter().chain(probed).chain(&pinned.pi));
-    let cells = versions.into_iter().map(|pi_version| match pinned.records.report(pinned.card.version(), pi_version) {
-        Some(report) => MatrixCell { pi_version, verdict: report.verdict, summary: &report.digest.summary },
-        None => MatrixCell { pi_version, verdict: Verdict::Pending, summary: Verdict::Pending.meaning() },
-    });
+fn matrix<'a>(pinned: &'a Pinned, snapshot: &'a Snapshot) -> Vec<MatrixCell<'a>> {
+    let probed = pinned.package.matrix.iter().map(|(pi, _)| pi);
+    let versions = super::pi::newest_first(snapshot.pi_versions.iter().chain(probed).chain(&pinned.pi));
+    let cells =
+        versions.into_iter().map(|pi_version| match pinned.records.report(pinned.package.version(), pi_version) {
+            Some(report) => MatrixCell { pi_version, verdict: report.verdict, summary: &report.digest.summary },
+            None => MatrixCell { pi_version, verdict: Verdict::Pending, summary: Verdict::Pending.meaning() },
+        });
     cells.collect()
 }
 
@@ -163,26 +164,26 @@ fn releases(pinned: &Pinned) -> Vec<Release<'_>> {
     releases.collect()
 }
 
-fn clashes<'a>(pinned: &'a Pinned, shelf: &'a Shelf) -> Vec<Clash<'a>> {
-    let card = &pinned.card;
-    let clashes = card.exclusive().iter().filter_map(|name| {
-        let holders = shelf.holders(name);
-        let is_holder = shelf.named(&card.name).is_some_and(|latest| latest.holds(name));
-        let total = holders.len() - usize::from(is_holder);
-        let others = holders.filter(|other| other.id != card.id).take(CLASHING_PACKAGES);
+fn clashes<'a>(pinned: &'a Pinned, snapshot: &'a Snapshot) -> Vec<Clash<'a>> {
+    let package = &pinned.package;
+    let clashes = package.exclusive().iter().filter_map(|name| {
+        let owners = snapshot.exclusive_owners(name);
+        let is_owner = snapshot.named(&package.name).is_some_and(|latest| latest.has_exclusive(name));
+        let total = owners.len() - usize::from(is_owner);
+        let others = owners.filter(|other| other.id != package.id).take(CLASHING_PACKAGES);
         (total > 0).then(|| Clash { name, total, packages: others.map(|other| other.name.as_str()).collect() })
     });
     clashes.collect()
 }
 
-fn alternatives<'a>(pinned: &'a Pinned, shelf: &'a Shelf) -> Vec<Alternative<'a>> {
+fn alternatives<'a>(pinned: &'a Pinned, snapshot: &'a Snapshot) -> Vec<Alternative<'a>> {
     let mut found = Vec::<Alternative>::new();
-    for (place, job) in pinned.card.jobs().enumerate() {
-        // Beyond the main job, only one that it falls short at calls for an alternative.
-        if place > 0 && (pinned.card.digest.is_none() || pinned.card.candidate(job).is_pick()) {
+    for (place, job) in pinned.package.jobs().enumerate() {
+        // Suggest alternatives for the main use case, and for another only if the package is no pick for it.
+        if place > 0 && (pinned.package.digest.is_none() || pinned.package.candidate(job).is_pick()) {
             continue;
         }
-        for pick in shelf.ranking(job).alternatives(&pinned.card.name).iter().take(ALTERNATIVES) {
+        for pick in snapshot.ranking(job).alternatives(&pinned.package.name).iter().take(ALTERNATIVES) {
             if found.iter().all(|known| known.name != pick.name) {
                 found.push(Alternative {
                     use_case: job,

@@ -7,7 +7,7 @@ use piprobe_shared::{
 use piprobe_store::browse::Extras;
 
 use super::pin::Pinned;
-use crate::http::{Problem, Result, Visit};
+use crate::http::{Problem, RequestContext, Result};
 
 pub struct VersionDiff {
     pub from: Pinned,
@@ -16,14 +16,14 @@ pub struct VersionDiff {
     pub differences: Option<Vec<Difference>>,
 }
 
-impl Visit {
+impl RequestContext {
     /// Reads `from`, `to` and `pi`. They default to the version before `to`, the latest and the headline.
     pub async fn version_diff(&self, name: PackageName) -> Result<VersionDiff> {
         let pi = self.params.get("pi");
         let spec = |version: Option<&str>| PackageSpec { name: name.clone(), wanted: version.map(str::to_owned) };
         let to = self.pin(&spec(self.params.get("to")), pi, Extras::default()).await?;
         let versions = to.records.versions.iter().map(|row| row.version.as_str());
-        let previous = versions.skip_while(|version| *version != to.card.version()).nth(1);
+        let previous = versions.skip_while(|version| *version != to.package.version()).nth(1);
         let from = self.params.get("from").or(previous);
         let from = from.ok_or_else(|| Problem::not_found(format!("{name} has no earlier version to compare with.")))?;
         let from = self.pin(&spec(Some(from)), pi, Extras::default()).await?;

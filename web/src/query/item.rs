@@ -8,7 +8,7 @@ use piprobe_store::entity::package::State;
 use serde::{Serialize, Serializer};
 use utoipa::ToSchema;
 
-use crate::catalog::Card;
+use crate::catalog::PackageSummary;
 
 /// One version of a package, with its verdict on one version of Pi.
 #[derive(Serialize, ToSchema)]
@@ -52,25 +52,25 @@ fn outcomes<S: Serializer>(results: &&[(UseCase, Outcome, String)], serializer: 
 }
 
 impl<'a> Item<'a> {
-    pub fn new(card: &'a Card, pi_version: Option<&'a str>) -> Self {
+    pub fn new(package: &'a PackageSummary, pi_version: Option<&'a str>) -> Self {
         Self {
-            name: &card.name,
-            version: card.version.as_deref(),
-            description: &card.description,
-            monthly_downloads: card.downloads(),
-            verdict: card.verdict,
-            summary: card.summary(),
+            name: &package.name,
+            version: package.version.as_deref(),
+            description: &package.description,
+            monthly_downloads: package.downloads(),
+            verdict: package.verdict,
+            summary: package.summary(),
             pi_version,
-            tokens_added: card.tokens(),
-            use_cases: card.jobs().collect(),
-            outcomes: card.outcomes(),
-            tool_names: card.tools(),
-            startup_ms: card.startup_ms(),
-            earlier_downloads: card.earlier_downloads,
-            license: card.license.as_deref(),
-            published_at: card.published_at,
-            deprecated: card.deprecated.as_deref(),
-            unpublished: card.state == State::Unpublished,
+            tokens_added: package.tokens(),
+            use_cases: package.jobs().collect(),
+            outcomes: package.outcomes(),
+            tool_names: package.tools(),
+            startup_ms: package.startup_ms(),
+            earlier_downloads: package.earlier_downloads,
+            license: package.license.as_deref(),
+            published_at: package.published_at,
+            deprecated: package.deprecated.as_deref(),
+            unpublished: package.state == State::Unpublished,
         }
     }
 }

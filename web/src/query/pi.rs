@@ -8,8 +8,8 @@ use utoipa::ToSchema;
 
 use super::item::Window;
 use crate::{
-    catalog::{Card, Shelf},
-    http::{Problem, Result, Visit},
+    catalog::{PackageSummary, Snapshot},
+    http::{Problem, RequestContext, Result},
 };
 
 #[derive(Serialize, ToSchema)]
@@ -57,12 +57,12 @@ pub fn newest_first<'a>(versions: impl IntoIterator<Item = &'a String>) -> Vec<&
 }
 
 /// Newest first.
-pub fn versions(shelf: &Shelf) -> Vec<PiVersion<'_>> {
-    let versions = newest_first(shelf.verdicts_by_pi.keys()).into_iter().map(|version| PiVersion {
+pub fn versions(snapshot: &Snapshot) -> Vec<PiVersion<'_>> {
+    let versions = newest_first(snapshot.verdicts_by_pi.keys()).into_iter().map(|version| PiVersion {
         version,
-        headline: shelf.headline_pi() == Some(version),
-        tracked: shelf.pi_versions.iter().any(|tracked| tracked == version),
-        verdicts: &shelf.verdicts_by_pi[version],
+        headline: snapshot.headline_pi() == Some(version),
+        tracked: snapshot.pi_versions.iter().any(|tracked| tracked == version),
+        verdicts: &snapshot.verdicts_by_pi[version],
     });
     versions.collect()
 }
@@ -75,10 +75,10 @@ fn health(verdict: Verdict) -> u8 {
     }
 }
 
-impl Visit {
+impl RequestContext {
     /// Reads `from`, which defaults to the tracked version before `version`.
-    pub async fn pi_changes<'a>(&self, shelf: &'a Shelf, version: &str, window: Window) -> Result<PiChanges<'a>> {
-        let all = versions(shelf);
+    pub async fn pi_changes<'a>(&self, snapshot: &'a Snapshot, version: &str, window: Window) -> Result<PiChanges<'a>> {
+        let all = versions(snapshot);
         let find = |wanted: &str| {
             let at = all.iter().position(|known| known.version == wanted.trim_start_matches('v'));
             at.ok_or_else(|| {
@@ -92,8 +92,9 @@ impl Visit {
             None => older.iter().find(|older| older.tracked).or(older.first()),
         };
         let (version, from) = (all[at].version, from.map(|from| from.version));
-        let pairs =
-            shelf.most_used().filter_map(|card| Some((card, card.verdict_on(from?)?, card.verdict_on(version)?)));
+        let pairs = snapshot
+            .most_used()
+            .filter_map(|package| Some((package, package.verdict_on(from?)?, package.verdict_on(version)?)));
         let (mut compared, mut broke, mut fixed) = (0, Vec::new(), Vec::new());
         for pair @ (_, before, after) in pairs {
             compared += 1;
@@ -107,13 +108,18 @@ impl Visit {
         Ok(PiChanges { version, from, compared, broke_total, fixed_total, broke, fixed })
     }
 
-    async fn shifts<'a>(&self, pairs: Vec<(&'a Card, Verdict, Verdict)>, worse_pi: &str) -> Result<Vec<Shift<'a>>> {
-        let ids: Vec<_> = pairs.iter().map(|(card, ..)| card.id).collect();
+    async fn shifts<'a>(
+        &self,
+        pairs: Vec<(&'a PackageSummary, Verdict, Verdict)>,
+        worse_pi: &str,
+    ) -> Result<Vec<Shift<'a>>> {
+        let ids: Vec<_> = pairs.iter().map(|(package, ..)| package.id).collect();
         let reports = self.app.store.reports_on(&ids, worse_pi).await?;
-        let shifts = pairs.into_iter().map(|(card, from, to)| {
-            let report = reports.iter().find(|report| report.package_id == card.id && report.version == card.version());
+        let shifts = pairs.into_iter().map(|(package, from, to)| {
+            let report =
+                reports.iter().find(|report| report.package_id == package.id && report.version == package.version());
             let summary = report.map(|report| report.digest.summary.clone()).unwrap_or_default();
-            Shift { name: &card.name, version: card.version(), from, to, summary }
+            Shift { name: &package.name, version: package.version(), from, to, summary }
         });
         Ok(shifts.collect())
     }

@@ -12,8 +12,8 @@ use piprobe_store::{
 };
 
 use crate::{
-    catalog::Card,
-    http::{Problem, Result, Visit},
+    catalog::PackageSummary,
+    http::{Problem, RequestContext, Result},
 };
 
 /// A package that the registry was asked about this recently is not fetched again for a version that it lacked.
@@ -59,7 +59,7 @@ impl Absent {
 pub struct Pinned {
     /// Its versions are sorted, newest first.
     pub records: PackageRecords,
-    pub card: Card,
+    pub package: PackageSummary,
     pub pi: Option<String>,
     pub probe: ProbeState,
     /// Whether the request named the version or the Pi, and so asked for the probe.
@@ -69,12 +69,12 @@ pub struct Pinned {
 
 impl Pinned {
     pub fn is_latest(&self) -> bool {
-        self.card.version == self.records.package.version
+        self.package.version == self.records.package.version
     }
 }
 
-impl Visit {
-    /// A pair that is named outright and has no report is queued. No other version's verdict stands in for it.
+impl RequestContext {
+    /// Queues a probe if the request names a version or a Pi that has no report. It never gives another version's report.
     pub async fn find(&self, spec: &PackageSpec, pi: Option<&str>, extras: Extras) -> Result<Result<Pinned, Absent>> {
         let store = &self.app.store;
         let Some(mut records) = store.package_records(spec.name.as_str(), extras).await? else {
@@ -92,7 +92,9 @@ impl Visit {
             (None, latest) | (_, latest @ None) => latest.clone(),
             (Some(wanted), Some(latest)) => match resolve(wanted, latest, &records) {
                 Some(version) => Some(version),
-                None => return self.look_again(spec, &records).await.map(|()| Err(Absent::NoVersion(wanted.clone()))),
+                None => {
+                    return self.request_refetch(spec, &records).await.map(|()| Err(Absent::NoVersion(wanted.clone())));
+                }
             },
         };
         let is_named = spec.wanted.is_some() || pi.is_some();
@@ -101,11 +103,11 @@ impl Visit {
         let report_id = pair.and_then(|(version, pi)| records.report(version, pi)).map(|report| report.id);
         let probe = match pair {
             _ if report_id.is_some() => ProbeState::Done,
-            Some((version, pi)) => self.hurry(&records, version, pi, is_named).await?,
+            Some((version, pi)) => self.prioritize_probe(&records, version, pi, is_named).await?,
             None => ProbeState::Fetching,
         };
-        let card = Card(records.listing(version.as_deref(), pi.as_deref().unwrap_or_default()));
-        Ok(Ok(Pinned { records, card, pi, probe, is_named, report_id }))
+        let package = PackageSummary(records.listing(version.as_deref(), pi.as_deref().unwrap_or_default()));
+        Ok(Ok(Pinned { records, package, pi, probe, is_named, report_id }))
     }
 
     pub async fn pin(&self, spec: &PackageSpec, pi: Option<&str>, extras: Extras) -> Result<Pinned> {
@@ -119,11 +121,11 @@ impl Visit {
 
     /// The release of Pi that was named, or else the headline.
     pub async fn pi_version(&self, named: Option<&str>) -> Result<Option<String>> {
-        let shelf = self.app.catalog.shelf();
+        let snapshot = self.app.catalog.snapshot();
         let Some(pi) = named.filter(|pi| *pi != "latest").map(|pi| pi.trim_start_matches('v')) else {
-            return Ok(shelf.headline_pi().map(str::to_owned));
+            return Ok(snapshot.headline_pi().map(str::to_owned));
         };
-        let is_known = shelf.pi_versions.iter().any(|known| known == pi)
+        let is_known = snapshot.pi_versions.iter().any(|known| known == pi)
             || (semver::Version::parse(pi).is_ok() && self.app.store.is_pi_release(pi).await?);
         if !is_known {
             return Err(Problem::not_found(format!("No version {} of Pi is known.", text::one_line(pi, 60))));
@@ -131,9 +133,9 @@ impl Visit {
         Ok(Some(pi.to_owned()))
     }
 
-    /// Has the registry asked for a package now, and puts its probes at the front of the queue.
-    pub async fn ask_for(&self, name: &PackageName) -> Result<()> {
-        self.app.limits.asks.check(self.client)?;
+    /// Asks the crawler to fetch a package now, and puts its probes at the front of the queue.
+    pub async fn request_package(&self, name: &PackageName) -> Result<()> {
+        self.app.limits.probe_requests.check(self.client)?;
         if self.app.store.request_package(name, Origin::Requested).await?.hidden {
             return Err(Problem::not_found(format!("{name} has been taken off this catalog.")));
         }
@@ -141,24 +143,30 @@ impl Visit {
     }
 
     /// The version may have been published since the last crawl.
-    async fn look_again(&self, spec: &PackageSpec, records: &PackageRecords) -> Result<()> {
+    async fn request_refetch(&self, spec: &PackageSpec, records: &PackageRecords) -> Result<()> {
         let last = records.package.checked_at.max(records.package.requested_at);
         let is_worth_it = spec.exact_version().is_some() && last.is_none_or(|last| Utc::now() - last > RECENT);
-        if is_worth_it && self.app.limits.asks.check(self.client).is_ok() {
+        if is_worth_it && self.app.limits.probe_requests.check(self.client).is_ok() {
             self.app.store.request_package(&spec.name, Origin::Requested).await?;
         }
         Ok(())
     }
 
-    async fn hurry(&self, records: &PackageRecords, version: &str, pi: &str, is_named: bool) -> Result<ProbeState> {
+    async fn prioritize_probe(
+        &self,
+        records: &PackageRecords,
+        version: &str,
+        pi: &str,
+        is_named: bool,
+    ) -> Result<ProbeState> {
         let owed = records.probe(version, pi);
         let is_removed = records.versions.iter().any(|row| row.version == version && row.removed);
         Ok(match owed {
             Some(probe) if probe.state == probe::State::Parked => ProbeState::Parked,
             _ if is_removed || *records.package.state != State::Listed => ProbeState::Unavailable,
-            // The latest version is owed its probe anyway, and a crawler that reads every page must not reorder them.
+            // The latest version is queued anyway, and a bot that reads every page must not reorder the queue.
             _ if !is_named || owed.is_some_and(|probe| probe.reason == Reason::Requested) => ProbeState::Queued,
-            _ if self.app.limits.asks.check(self.client).is_err() => {
+            _ if self.app.limits.probe_requests.check(self.client).is_err() => {
                 owed.map_or(ProbeState::RateLimited, |_| ProbeState::Queued)
             }
             _ => match self.app.store.request_probe(records.package.id, version, pi).await? {

@@ -1,16 +1,25 @@
 //! A search, read from a query string and written back to one.
 
+use axum::http::StatusCode;
 use strum::VariantArray;
 
 use crate::{
-    catalog::{Facet, Query, Sort},
-    http::{Link, Params, Problem, Result, one_of, refuse},
+    catalog::{Facet, IndexedSnapshot, Query, Sort},
+    http::{Link, Params, Problem, RequestContext, Result, one_of, refuse},
 };
 
 pub const MAX_LIMIT: usize = 100;
 pub const MAX_QUERY_CHARS: usize = 1000;
 /// Each chosen value costs a pass over the catalog.
 const MAX_FILTERS: usize = 100;
+
+impl RequestContext {
+    pub async fn indexed_for(&self, query: &Query) -> Result<IndexedSnapshot> {
+        let unready =
+            || Problem::new(StatusCode::SERVICE_UNAVAILABLE, "The search index is being built. Try again soon.");
+        self.app.catalog.indexed_for(query).await.ok_or_else(unready)
+    }
+}
 
 impl Query {
     pub fn from_params(params: &Params, default_limit: usize) -> Result<Self> {

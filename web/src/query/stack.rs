@@ -4,21 +4,21 @@ use std::collections::HashMap;
 
 use piprobe_shared::{
     PackageSpec, Report,
-    stack::{self, Entry, Member, Source, StackCode, StackFile, StackReport, Standing},
+    stack::{self, Entry, Member, MemberStatus, Source, StackCode, StackFile, StackReport},
 };
 use piprobe_store::browse::Extras;
 use serde_json::{Value, json};
 
 use super::pin::Absent;
 use crate::{
-    catalog::Shelf,
-    http::{Link, Problem, Result, Visit},
+    catalog::Snapshot,
+    http::{Link, Problem, RequestContext, Result},
 };
 
 /// Picks tried as a replacement for each package in a clash, and for the whole stack.
 const REPLACEMENTS_EACH: usize = 5;
 const REPLACEMENTS: usize = 30;
-/// A longer stack waits its turn.
+/// A longer stack must hold one of the `bulk_readers` permits.
 const BULK_ENTRIES: usize = 30;
 /// Each suggestion compares a name with every other in the catalog.
 const SPELLING_SUGGESTIONS: usize = 10;
@@ -49,7 +49,7 @@ pub fn parse_picks(mut picks: Vec<Value>) -> Result<StackFile> {
         StackFile::parse("settings.json", json!({ "packages": picks }).to_string().as_bytes()).map_err(|error| {
             Problem::bad_request(format!("The packages cannot be read: {}.", error.cause.trim_end_matches('.')))
         })?;
-    // These would point into a file that nobody wrote.
+    // Line numbers would refer to the JSON made above, which the user never saw.
     file.packages.iter_mut().for_each(|entry| entry.place = None);
     file.findings.iter_mut().for_each(|finding| finding.evidence.clear());
     Ok(file)
@@ -71,26 +71,27 @@ pub fn pick(entry: &Entry) -> String {
     }
 }
 
-impl Visit {
+impl RequestContext {
     pub async fn predict(&self, file: StackFile, pi: Option<&str>) -> Result<Prediction> {
         let headline = self.pi_version(pi).await?.unwrap_or_default();
-        let shelf = self.app.catalog.shelf();
+        let snapshot = self.app.catalog.snapshot();
         let listed: Vec<Entry> = file.packages.into_iter().chain(file.extensions).collect();
         let (mut members, mut unknown, mut explanations) = (Vec::new(), Vec::new(), HashMap::new());
-        let _turn = if listed.len() > BULK_ENTRIES { self.app.limits.bulk_readers.acquire().await.ok() } else { None };
+        let _permit =
+            if listed.len() > BULK_ENTRIES { self.app.limits.bulk_readers.acquire().await.ok() } else { None };
         let mut suggestions = 0..SPELLING_SUGGESTIONS;
         for entry in &listed {
             let mut member = Member::new(entry.clone(), None);
             if let Source::Npm(spec) = &entry.source {
-                let mut meant = || suggestions.next().and_then(|_| closest(&shelf, spec));
+                let mut meant = || suggestions.next().and_then(|_| closest(&snapshot, spec));
                 match self.find(spec, pi, Extras::default()).await? {
                     Ok(pinned) => {
                         member = Member::new(entry.clone(), self.report(&pinned).await?);
-                        member.deprecated = pinned.card.deprecated.clone();
+                        member.deprecated = pinned.package.deprecated.clone();
                     }
-                    Err(Absent::NotInRegistry) => member.standing = Standing::NotFound { meant: meant() },
-                    Err(Absent::NoVersion(_)) => member.standing = Standing::NotFound { meant: None },
-                    // It may exist all the same. A pasted name can be private, so the registry is not asked unbidden.
+                    Err(Absent::NotInRegistry) => member.status = MemberStatus::NotFound { meant: meant() },
+                    Err(Absent::NoVersion(_)) => member.status = MemberStatus::NotFound { meant: None },
+                    // The package may exist. A pasted name can be private, so the registry is not asked about it.
                     Err(absent) => {
                         explanations.insert(spec.name.as_str(), (absent.explain(&spec.name), meant()));
                         unknown.extend((absent == Absent::Unknown).then(|| spec.name.to_string()));
@@ -108,30 +109,35 @@ impl Visit {
                     meant.map_or("Check its spelling.".to_owned(), |meant| format!("Did you mean {meant}?"));
             }
         }
-        let replacements = self.replacements(&shelf, &report).await?;
+        let replacements = self.replacements(&snapshot, &report).await?;
         stack::suggest_alternatives(&mut report, &replacements.iter().collect::<Vec<_>>());
         Ok(Prediction { report, listed, pinned, unknown })
     }
 
-    /// Reports of the best packages for the main job of each party to a clash.
-    async fn replacements(&self, shelf: &Shelf, stack: &StackReport) -> Result<Vec<Report>> {
-        let is_party = |name: &String| stack.conflicts.iter().any(|conflict| conflict.packages.contains(name));
-        let parties = stack.packages.iter().filter(|report| is_party(&report.package.name));
-        let mut cards = Vec::<&crate::catalog::Card>::new();
-        for job in parties.filter_map(|report| report.use_cases.first()) {
-            for card in
-                shelf.ranking(job.id).picks().iter().take(REPLACEMENTS_EACH).filter_map(|pick| shelf.named(&pick.name))
+    /// Reports of the best packages for the main use case of each package in a conflict.
+    async fn replacements(&self, snapshot: &Snapshot, stack: &StackReport) -> Result<Vec<Report>> {
+        let is_in_conflict = |name: &String| stack.conflicts.iter().any(|conflict| conflict.packages.contains(name));
+        let clashing = stack.packages.iter().filter(|report| is_in_conflict(&report.package.name));
+        let mut packages = Vec::<&crate::catalog::PackageSummary>::new();
+        for job in clashing.filter_map(|report| report.use_cases.first()) {
+            for package in snapshot
+                .ranking(job.id)
+                .picks()
+                .iter()
+                .take(REPLACEMENTS_EACH)
+                .filter_map(|pick| snapshot.named(&pick.name))
             {
-                if cards.len() < REPLACEMENTS && cards.iter().all(|known| known.id != card.id) {
-                    cards.push(card);
+                if packages.len() < REPLACEMENTS && packages.iter().all(|known| known.id != package.id) {
+                    packages.push(package);
                 }
             }
         }
-        let ids: Vec<_> = cards.iter().map(|card| card.id).collect();
+        let ids: Vec<_> = packages.iter().map(|package| package.id).collect();
         let rows = if ids.is_empty() { Vec::new() } else { self.app.store.reports_on(&ids, &stack.pi_version).await? };
         let mut reports = Vec::new();
-        for card in cards {
-            if let Some(row) = rows.iter().find(|row| row.package_id == card.id && row.version == card.version()) {
+        for package in packages {
+            if let Some(row) = rows.iter().find(|row| row.package_id == package.id && row.version == package.version())
+            {
                 reports.push(self.app.store.report(row.id).await?);
             }
         }
@@ -139,6 +145,6 @@ impl Visit {
     }
 }
 
-fn closest(shelf: &Shelf, spec: &PackageSpec) -> Option<String> {
-    shelf.closest(spec.name.as_str()).map(|name| format!("npm:{name}"))
+fn closest(snapshot: &Snapshot, spec: &PackageSpec) -> Option<String> {
+    snapshot.closest(spec.name.as_str()).map(|name| format!("npm:{name}"))
 }

@@ -66,8 +66,8 @@ impl Shared {
     }
 
     pub async fn status(&self) -> Result<Status> {
-        let snapshot = self.catalog.snapshot();
-        let shelf = &snapshot.shelf;
+        let indexed = self.catalog.indexed();
+        let snapshot = &indexed.snapshot;
         let mut queue: BTreeMap<_, _> = Reason::VARIANTS.iter().map(|&reason| (reason, 0)).collect();
         let mut parked_total = 0;
         for count in self.store.queue_counts().await? {
@@ -75,17 +75,17 @@ impl Shared {
                 count.probes;
         }
         Ok(Status {
-            packages: shelf.cards.len(),
-            probed: shelf.probed(),
-            verdicts: Verdict::VARIANTS.iter().map(|&verdict| (verdict, shelf.count(verdict))).collect(),
-            pi_versions: shelf.pi_versions.clone(),
+            packages: snapshot.packages.len(),
+            probed: snapshot.probed(),
+            verdicts: Verdict::VARIANTS.iter().map(|&verdict| (verdict, snapshot.count(verdict))).collect(),
+            pi_versions: snapshot.pi_versions.clone(),
             queue,
             parked_total,
             parked: if parked_total > 0 { self.store.parked_probes(PARKED_SHOWN).await? } else { Vec::new() },
-            not_found: shelf.missing.clone(),
+            not_found: snapshot.missing.clone(),
             crawl: self.store.crawl_status().await?,
             workers: self.workers().await?,
-            index_backlog: snapshot.index_backlog,
+            index_backlog: indexed.index_backlog,
         })
     }
 }

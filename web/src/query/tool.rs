@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use super::item::{Item, Window};
 use crate::{
-    catalog::Shelf,
+    catalog::Snapshot,
     http::{Problem, Result},
 };
 
@@ -27,9 +27,9 @@ pub struct ToolOwner<'a> {
     pub registers_at_load: bool,
 }
 
-pub fn owners<'a>(shelf: &'a Shelf, name: &'a str, window: Window) -> Result<ToolOwners<'a>> {
+pub fn owners<'a>(snapshot: &'a Snapshot, name: &'a str, window: Window) -> Result<ToolOwners<'a>> {
     let key = Digest::short_name(name);
-    let owners = shelf.offering(&key);
+    let owners = snapshot.offering(&key);
     let total = owners.len();
     if total == 0 {
         return Err(Problem::not_found(format!(
@@ -37,8 +37,9 @@ pub fn owners<'a>(shelf: &'a Shelf, name: &'a str, window: Window) -> Result<Too
             text::one_line(name, 80)
         )));
     }
-    let items = window
-        .of(owners)
-        .map(|card| ToolOwner { item: Item::new(card, shelf.headline_pi()), registers_at_load: card.holds(&key) });
+    let items = window.of(owners).map(|package| ToolOwner {
+        item: Item::new(package, snapshot.headline_pi()),
+        registers_at_load: package.has_exclusive(&key),
+    });
     Ok(ToolOwners { name, total, items: items.collect() })
 }

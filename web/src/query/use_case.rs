@@ -9,14 +9,15 @@ use super::{
     item::{Item, Window},
 };
 use crate::{
-    catalog::Shelf,
+    catalog::Snapshot,
     http::{Problem, Result},
 };
 
 const PICKS: usize = 3;
 
 #[derive(Serialize, ToSchema)]
-pub struct Job<'a> {
+#[schema(as = Job)]
+pub struct UseCaseSummary<'a> {
     pub id: UseCase,
     pub label: &'a str,
     pub purpose: &'a str,
@@ -49,32 +50,32 @@ pub fn parse(id: &str) -> Result<UseCase> {
     id.parse().map_err(|_| Problem::not_found(format!("There is no use case called \"{}\".", text::one_line(id, 60))))
 }
 
-pub fn job(shelf: &Shelf, id: UseCase) -> Job<'_> {
-    let ranking = shelf.ranking(id);
-    Job {
+pub fn job(snapshot: &Snapshot, id: UseCase) -> UseCaseSummary<'_> {
+    let ranking = snapshot.ranking(id);
+    UseCaseSummary {
         id,
         label: id.label(),
         purpose: id.purpose(),
         total: ranking.all().len(),
         passing: ranking.picks().len(),
-        picks: ranking.picks().iter().take(PICKS).filter_map(|pick| ranked(shelf, id, pick)).collect(),
+        picks: ranking.picks().iter().take(PICKS).filter_map(|pick| ranked(snapshot, id, pick)).collect(),
     }
 }
 
-pub fn ranking(shelf: &Shelf, id: UseCase, window: Window) -> Vec<Ranked<'_>> {
-    window.of(shelf.ranking(id).all()).filter_map(|candidate| ranked(shelf, id, candidate)).collect()
+pub fn ranking(snapshot: &Snapshot, id: UseCase, window: Window) -> Vec<Ranked<'_>> {
+    window.of(snapshot.ranking(id).all()).filter_map(|candidate| ranked(snapshot, id, candidate)).collect()
 }
 
-fn ranked<'a>(shelf: &'a Shelf, id: UseCase, candidate: &Candidate) -> Option<Ranked<'a>> {
-    let card = shelf.named(&candidate.name)?;
-    let better = if candidate.is_pick() { &[] } else { shelf.ranking(id).picks() };
+fn ranked<'a>(snapshot: &'a Snapshot, id: UseCase, candidate: &Candidate) -> Option<Ranked<'a>> {
+    let package = snapshot.named(&candidate.name)?;
+    let better = if candidate.is_pick() { &[] } else { snapshot.ranking(id).picks() };
     Some(Ranked {
-        item: Item::new(card, shelf.headline_pi()),
+        item: Item::new(package, snapshot.headline_pi()),
         outcome: candidate.outcome,
         pick: candidate.is_pick(),
         reason: candidate.reason(),
         warnings: candidate.warnings,
         alternatives: better.iter().take(PICKS).map(|pick| pick.name.as_str()).collect(),
-        install: Snippets::new(&card.name, card.version.as_deref()).map(|snippets| snippets.pi_install),
+        install: Snippets::new(&package.name, package.version.as_deref()).map(|snippets| snippets.pi_install),
     })
 }

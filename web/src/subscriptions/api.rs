@@ -14,8 +14,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    feeds::Interest,
-    http::{Name, Result, Visit, json_body},
+    feeds::ChangeSelection,
+    http::{Name, RequestContext, Result, json_body},
 };
 
 /// With neither `packages` nor `use_case`, it follows everything.
@@ -54,16 +54,19 @@ pub struct SubscriptionReceipt {
 #[utoipa::path(post, path = "/api/v1/subscriptions", tag = "Changes", request_body = SubscriptionRequest,
     responses((status = 202, description = "A request to confirm is on its way.", body = SubscriptionReceipt),
         (status = 409, description = "This catalog sends no e-mail.")))]
-pub async fn create_subscription(visit: Visit, body: Bytes) -> Result<(StatusCode, Json<SubscriptionReceipt>)> {
+pub async fn create_subscription(
+    context: RequestContext,
+    body: Bytes,
+) -> Result<(StatusCode, Json<SubscriptionReceipt>)> {
     let request: SubscriptionRequest = json_body(&body)?;
-    let interest =
-        Interest::new(request.packages.iter().map(String::as_str), request.use_case, request.regressions_only)?
+    let selection =
+        ChangeSelection::new(request.packages.iter().map(String::as_str), request.use_case, request.regressions_only)?
             .for_subscription()?;
-    let keys = visit.subscribe(request.channel, &request.address, &interest, request.daily).await?;
+    let keys = context.subscribe(request.channel, &request.address, &selection, request.daily).await?;
     let (manage_url, secret) = keys.map(|keys| (keys.manage_url, keys.secret)).unzip();
     Ok((
         StatusCode::ACCEPTED,
-        Json(SubscriptionReceipt { manage_url, secret, not_in_catalog: visit.not_in_catalog(&interest) }),
+        Json(SubscriptionReceipt { manage_url, secret, not_in_catalog: context.not_in_catalog(&selection) }),
     ))
 }
 
@@ -98,9 +101,9 @@ struct Delivery {
 /// Get a subscription and its delivery log
 #[utoipa::path(get, path = "/api/v1/subscriptions/{token}", tag = "Changes", params(("token" = String, Path)),
     responses((status = 200, description = "All but its address and secret.", body = Subscription), (status = 404, description = "No such token.")))]
-pub async fn get_subscription(visit: Visit, Name(token): Name) -> Result<Json<Subscription>> {
-    let access = visit.access_to_manage(&token).await?;
-    let deliveries = visit.app.store.delivery_log(&access).await?.into_iter().map(|(row, _)| Delivery {
+pub async fn get_subscription(context: RequestContext, Name(token): Name) -> Result<Json<Subscription>> {
+    let access = context.access_to_manage(&token).await?;
+    let deliveries = context.app.store.delivery_log(&access).await?.into_iter().map(|(row, _)| Delivery {
         kind: *row.kind,
         change_id: row.change_id,
         state: *row.state,
@@ -130,8 +133,8 @@ pub async fn get_subscription(visit: Visit, Name(token): Name) -> Result<Json<Su
 /// Delete a subscription
 #[utoipa::path(delete, path = "/api/v1/subscriptions/{token}", tag = "Changes", params(("token" = String, Path)),
     responses((status = 204, description = "Its address is forgotten."), (status = 404, description = "No such token.")))]
-pub async fn delete_subscription(visit: Visit, Name(token): Name) -> Result<StatusCode> {
-    visit.app.store.unsubscribe(&visit.access_to_manage(&token).await?).await?;
+pub async fn delete_subscription(context: RequestContext, Name(token): Name) -> Result<StatusCode> {
+    context.app.store.unsubscribe(&context.access_to_manage(&token).await?).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
@@ -141,7 +144,7 @@ pub async fn delete_subscription(visit: Visit, Name(token): Name) -> Result<Stat
     (status = 404, description = "No such token."),
     (status = 409, description = "The subscription is unconfirmed or paused."),
 ))]
-pub async fn test_subscription(visit: Visit, Name(token): Name) -> Result<StatusCode> {
-    visit.send_test(&visit.access_to_manage(&token).await?).await?;
+pub async fn test_subscription(context: RequestContext, Name(token): Name) -> Result<StatusCode> {
+    context.send_test(&context.access_to_manage(&token).await?).await?;
     Ok(StatusCode::ACCEPTED)
 }

@@ -5,8 +5,10 @@ use piprobe_shared::address;
 use piprobe_store::entity::subscription::Channel;
 use url::Url;
 
-use super::SubscriptionOffer;
-use crate::http::{Problem, Result};
+use crate::{
+    SubscriptionOptions,
+    http::{Problem, Result},
+};
 
 const MAX_URL_BYTES: usize = 2000;
 /// SMTP's own limit.
@@ -15,12 +17,12 @@ const MAX_MAILBOX_BYTES: usize = 254;
 #[derive(Debug, PartialEq)]
 pub struct Destination {
     pub address: String,
-    /// Who would be disturbed, spelled one way, for the limit on requests to confirm.
+    /// The recipient in a normal form, by which confirmation requests are rate-limited.
     pub recipient: Option<String>,
 }
 
-/// No refusal repeats what was typed.
-pub fn check(channel: Channel, typed: &str, offer: SubscriptionOffer) -> Result<Destination> {
+/// Error messages never repeat the address that was typed.
+pub fn check(channel: Channel, typed: &str, offer: SubscriptionOptions) -> Result<Destination> {
     match channel {
         Channel::Email if !offer.email => {
             return Err(Problem::new(

@@ -9,38 +9,40 @@ use piprobe_store::entity::subscription::Channel;
 
 use super::Keys;
 use crate::{
-    feeds::Interest,
-    http::{Params, Problem, Result, Visit},
-    ui::{Follow, Html, Page, each, maybe, parts::*, when},
+    feeds::ChangeSelection,
+    http::{Params, Problem, RequestContext, Result},
+    ui::{FeedScope, Html, Page, each, maybe, parts::*, when},
 };
 
 const HOOKS: [(Channel, &str); 3] =
     [(Channel::Webhook, "Signed JSON"), (Channel::Slack, "Slack"), (Channel::Discord, "Discord")];
 
-pub async fn show_form(visit: Visit) -> Result<Response> {
-    Ok(form_page(&visit, &Interest::from_params(&visit.params)?.for_subscription()?, &visit.params, None))
+pub async fn show_form(context: RequestContext) -> Result<Response> {
+    Ok(form_page(&context, &ChangeSelection::from_params(&context.params)?.for_subscription()?, &context.params, None))
 }
 
-pub async fn submit_form(visit: Visit, body: Bytes) -> Result<Response> {
+pub async fn submit_form(context: RequestContext, body: Bytes) -> Result<Response> {
     let form = Params::parse(&body);
-    let interest = Interest::from_params(&form)?.for_subscription()?;
+    let selection = ChangeSelection::from_params(&form)?.for_subscription()?;
     let channel = form.keyword("channel")?.ok_or_else(|| Problem::bad_request("Choose a webhook or e-mail."))?;
-    let next_steps =
-        match visit.subscribe(channel, form.get("address").unwrap_or_default(), &interest, form.flag("daily")?).await {
-            Ok(Some(keys)) => webhook_steps(channel, &keys),
-            Ok(None) => paragraph(
-                "Open the link in the message that we are sending to that address. Nothing else is sent until you do.",
-            ),
-            Err(problem) => {
-                return Ok((problem.status, form_page(&visit, &interest, &form, Some(&problem))).into_response());
-            }
-        };
-    Ok(short_page(&visit, "One step left", "", next_steps))
+    let next_steps = match context
+        .subscribe(channel, form.get("address").unwrap_or_default(), &selection, form.flag("daily")?)
+        .await
+    {
+        Ok(Some(keys)) => webhook_steps(channel, &keys),
+        Ok(None) => paragraph(
+            "Open the link in the message that we are sending to that address. Nothing else is sent until you do.",
+        ),
+        Err(problem) => {
+            return Ok((problem.status, form_page(&context, &selection, &form, Some(&problem))).into_response());
+        }
+    };
+    Ok(short_page(&context, "One step left", "", next_steps))
 }
 
-pub fn short_page(visit: &Visit, title: &str, lead: &str, body: Html) -> Response {
+pub fn short_page(context: &RequestContext, title: &str, lead: &str, body: Html) -> Response {
     let body = markup! { <div class="narrow stack">{page_heading(title, lead, Html::default())}{body}</div> };
-    Page { title: title.to_owned(), body, is_unlisted: true, ..Page::default() }.respond(visit)
+    Page { title: title.to_owned(), body, is_unlisted: true, ..Page::default() }.respond(context)
 }
 
 fn checkbox(name: &str, label: &str, checked: bool) -> Html {
@@ -52,25 +54,30 @@ pub fn options(regressions_only: bool, daily: Option<bool>) -> Html {
     [checkbox("regressions_only", "Regressions only", regressions_only), daily].into_iter().collect()
 }
 
-/// `typed` is what the visitor has just sent, which a refusal gives back to them.
-fn form_page(visit: &Visit, interest: &Interest, typed: &Params, problem: Option<&Problem>) -> Response {
-    let following = interest.following();
+/// `typed` is what the visitor has just sent, which the form shows again after an error.
+fn form_page(
+    context: &RequestContext,
+    selection: &ChangeSelection,
+    typed: &Params,
+    problem: Option<&Problem>,
+) -> Response {
+    let following = selection.following();
     let lead = format!("Hear about changes to {} before you upgrade. No account is needed.", following.label());
-    let follow = Follow::from(following);
-    let subject = each(&interest.packages, |name| hidden("package", name));
-    let subject: Html = [subject, hidden("use_case", interest.use_case.map_or("", Into::into))].into_iter().collect();
+    let follow = FeedScope::from(following);
+    let subject = each(&selection.packages, |name| hidden("package", name));
+    let subject: Html = [subject, hidden("use_case", selection.use_case.map_or("", Into::into))].into_iter().collect();
     let chosen = typed.keyword::<Channel>("channel").ok().flatten().filter(|_| problem.is_some());
     let address_for =
         |email: bool| typed.get("address").filter(|_| chosen.is_some_and(|it| (it == Channel::Email) == email));
 
-    let email = when(visit.app.settings.subscriptions.email, || {
+    let email = when(context.app.settings.subscriptions.email, || {
         markup! {
             <form class="panel stack" method="post" action="/subscribe">
                 <h2>"E-mail"</h2>
                 {subject.clone()}
                 {hidden("channel", "email")}
                 <label class="field">"E-mail address"<input type="email" name="address" required autocomplete="email" value=address_for(true) /></label>
-                {options(interest.regressions_only, typed.flag("daily").ok())}
+                {options(selection.regressions_only, typed.flag("daily").ok())}
                 <div class="cluster"><button class="primary">"Subscribe by e-mail"</button></div>
             </form>
         }
@@ -79,10 +86,10 @@ fn form_page(visit: &Visit, interest: &Interest, typed: &Params, problem: Option
         markup! { <option value=channel.to_string() selected={chosen == Some(channel)}>{label}</option> }
     });
     let feed = |label: &str, regressions_only| {
-        let path = Interest { regressions_only, ..interest.clone() }.link("/feeds/changes.atom");
-        markup! { {link(&path, label)}{snippet("the feed's address", &format!("{}{path}", visit.origin))} }
+        let path = ChangeSelection { regressions_only, ..selection.clone() }.link("/feeds/changes.atom");
+        markup! { {link(&path, label)}{snippet("the feed's address", &format!("{}{path}", context.origin))} }
     };
-    let unknown = visit.not_in_catalog(interest);
+    let unknown = context.not_in_catalog(selection);
     let unknown = when(!unknown.is_empty(), || {
         let advice = markup! { <p>"Check the spelling, or "{link("/request", "ask for the package")}". Until then there is nothing to hear."</p> };
         notice("warn", &format!("Not in the catalog: {}", text::list(&unknown, 5)), advice)
@@ -100,7 +107,7 @@ fn form_page(visit: &Visit, interest: &Interest, typed: &Params, problem: Option
                     <label class="field grow">"URL"<input type="url" name="address" required autocomplete="off" placeholder="https://" value=address_for(false) /></label>
                     <label class="field">"Format"<select name="channel">{formats}</select></label>
                 </div>
-                {options(interest.regressions_only, None)}
+                {options(selection.regressions_only, None)}
                 <div class="cluster"><button class="primary">"Add the webhook"</button></div>
             </form>
             <section class="panel stack"><h2>"Atom"</h2>{feed("All changes", false)}{feed("Regressions only", true)}</section>
@@ -115,7 +122,7 @@ fn form_page(visit: &Visit, interest: &Interest, typed: &Params, problem: Option
         is_unlisted: true,
         ..Page::default()
     }
-    .respond(visit)
+    .respond(context)
 }
 
 fn webhook_steps(channel: Channel, keys: &Keys) -> Html {

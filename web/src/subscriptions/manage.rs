@@ -15,12 +15,12 @@ use piprobe_store::{
 
 use super::form::{options, short_page};
 use crate::{
-    http::{Name, Params, Problem, Result, Visit},
+    http::{Name, Params, Problem, RequestContext, Result},
     ui::{Html, Page, maybe, parts::*, when},
 };
 
-pub async fn show_subscription(visit: Visit, Name(token): Name) -> Result<Response> {
-    let access = visit.access(&token).await?;
+pub async fn show_subscription(context: RequestContext, Name(token): Name) -> Result<Response> {
+    let access = context.access(&token).await?;
     let (row, path) = (&access.subscription, format!("/subscriptions/{token}"));
     let what = if row.regressions_only { "Regressions in" } else { "Changes to" };
     let lead = format!("{what} {}, {}.", row.following.label(), route(*row.channel));
@@ -32,17 +32,17 @@ pub async fn show_subscription(visit: Visit, Name(token): Name) -> Result<Respon
             note("If you did not ask for this, close the page. Nothing more will be sent."),
             action("confirm", "Confirm", "primary"),
         ];
-        return Ok(short_page(&visit, "Confirm the subscription", &lead, body.into_iter().collect()));
+        return Ok(short_page(&context, "Confirm the subscription", &lead, body.into_iter().collect()));
     }
     if !access.may_manage() {
         return Ok(short_page(
-            &visit,
+            &context,
             "Confirmed",
             &lead,
             note("Whoever added the webhook has the link that changes or deletes it."),
         ));
     }
-    let log = visit.app.store.delivery_log(&access).await?;
+    let log = context.app.store.delivery_log(&access).await?;
     let is_waiting = log.first().is_some_and(|(row, _)| *row.kind != Kind::Change && row.attempts == 0);
     let state = match *row.state {
         State::Active => notice(
@@ -86,43 +86,43 @@ pub async fn show_subscription(visit: Visit, Name(token): Name) -> Result<Respon
         </div>
     };
     Ok(Page { title: "Your subscription".to_owned(), body, is_waiting, is_unlisted: true, ..Page::default() }
-        .respond(&visit))
+        .respond(&context))
 }
 
-pub async fn change_subscription(visit: Visit, Name(token): Name, body: Bytes) -> Result<Response> {
-    let (access, form, store) = (visit.access(&token).await?, Params::parse(&body), &visit.app.store);
+pub async fn change_subscription(context: RequestContext, Name(token): Name, body: Bytes) -> Result<Response> {
+    let (access, form, store) = (context.access(&token).await?, Params::parse(&body), &context.app.store);
     match form.get("action") {
         Some("confirm") if access.may_confirm() => store.confirm(&access).await?,
-        // A second click.
+        // The button was clicked twice.
         Some("confirm") if access.is_active() => {}
         Some("save") if access.may_manage() => {
             store.set_options(&access, form.flag("regressions_only")?, form.flag("daily")?).await?
         }
         Some("resume") if access.may_manage() => store.resume(&access).await?,
-        Some("test") if access.may_manage() => visit.send_test(&access).await?,
+        Some("test") if access.may_manage() => context.send_test(&access).await?,
         _ => return Err(Problem::bad_request("This link cannot do that.")),
     }
     Ok(Redirect::to(&format!("/subscriptions/{token}")).into_response())
 }
 
-pub async fn ask_to_unsubscribe(visit: Visit, Name(token): Name) -> Result<Response> {
-    let Access { subscription, .. } = visit.access_to_manage(&token).await?;
+pub async fn ask_to_unsubscribe(context: RequestContext, Name(token): Name) -> Result<Response> {
+    let Access { subscription, .. } = context.access_to_manage(&token).await?;
     let lead =
         format!("Stop hearing about changes to {} {}.", subscription.following.label(), route(*subscription.channel));
-    let form = markup! { <form method="post" action=visit.path.as_str()><button class="primary">"Unsubscribe"</button></form> };
-    Ok(short_page(&visit, "Unsubscribe", &lead, form))
+    let form = markup! { <form method="post" action=context.path.as_str()><button class="primary">"Unsubscribe"</button></form> };
+    Ok(short_page(&context, "Unsubscribe", &lead, form))
 }
 
 /// Also the target of a mail program's one-click request (RFC 8058), which must not be redirected and may be repeated.
-pub async fn unsubscribe(visit: Visit, Name(token): Name) -> Result<Response> {
-    let lead = match visit.app.store.access(&token).await? {
+pub async fn unsubscribe(context: RequestContext, Name(token): Name) -> Result<Response> {
+    let lead = match context.app.store.access(&token).await? {
         Some(access) if !access.may_manage() => return Err(super::no_such_link()),
         Some(access) => {
-            visit.app.store.unsubscribe(&access).await.map(|()| "The subscription and its address are deleted.")?
+            context.app.store.unsubscribe(&access).await.map(|()| "The subscription and its address are deleted.")?
         }
         None => "This link opens no subscription. If messages still come, use the link in the latest one.",
     };
-    Ok(short_page(&visit, "Unsubscribed", lead, Html::default()))
+    Ok(short_page(&context, "Unsubscribed", lead, Html::default()))
 }
 
 fn route(channel: Channel) -> &'static str {

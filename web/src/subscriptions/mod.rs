@@ -24,18 +24,11 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use crate::{
     App, Settings,
-    feeds::Interest,
-    http::{Limiter, Problem, Result, Visit},
+    feeds::ChangeSelection,
+    http::{Limiter, Problem, RequestContext, Result},
 };
 
 const PER_HOUR: NonZeroU32 = NonZeroU32::new(30).unwrap();
-
-/// What the operator has made possible.
-#[derive(Debug, Clone, Copy, Default)]
-pub struct SubscriptionOffer {
-    pub email: bool,
-    pub private_webhooks: bool,
-}
 
 pub fn routes() -> OpenApiRouter<App> {
     let unstored = async |mut response: Response| {
@@ -52,7 +45,7 @@ pub fn routes() -> OpenApiRouter<App> {
         .layer(map_response(unstored))
 }
 
-/// Counts this machine too, since behind a proxy that names no client everyone looks local.
+/// Limits loopback clients too, since behind a proxy that names no client everyone looks local.
 pub fn limiter(settings: &Settings) -> Option<Limiter> {
     (settings.rate_limit > 0).then(|| Limiter::new(Quota::per_hour(PER_HOUR), "subscriptions"))
 }
@@ -63,13 +56,13 @@ struct Keys {
     secret: String,
 }
 
-impl Visit {
+impl RequestContext {
     /// Gives no keys for e-mail, whose links go to the mailbox.
     async fn subscribe(
         &self,
         channel: Channel,
         address: &str,
-        interest: &Interest,
+        selection: &ChangeSelection,
         daily: bool,
     ) -> Result<Option<Keys>> {
         let destination = destination::check(channel, address, self.app.settings.subscriptions)?;
@@ -83,8 +76,8 @@ impl Visit {
             channel,
             address: destination.address,
             recipient: destination.recipient,
-            following: interest.following(),
-            regressions_only: interest.regressions_only,
+            following: selection.following(),
+            regressions_only: selection.regressions_only,
             daily,
         };
         match self.app.store.subscribe(new).await? {
@@ -99,10 +92,10 @@ impl Visit {
         }
     }
 
-    /// Followed packages of which nothing will be heard until the catalog has them. Most are misspelled.
-    fn not_in_catalog(&self, interest: &Interest) -> Vec<String> {
-        let shelf = self.app.catalog.shelf();
-        interest.packages.iter().filter(|name| shelf.named(name).is_none()).cloned().collect()
+    /// Followed packages that the catalog does not have, and so sends nothing about. Most are misspelled.
+    fn not_in_catalog(&self, selection: &ChangeSelection) -> Vec<String> {
+        let snapshot = self.app.catalog.snapshot();
+        selection.packages.iter().filter(|name| snapshot.named(name).is_none()).cloned().collect()
     }
 
     async fn access(&self, token: &str) -> Result<Access> {

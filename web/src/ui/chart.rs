@@ -2,7 +2,8 @@
 
 use piprobe_shared::{Verdict, report::Screen};
 
-use super::{Html, VERDICTS, each, format, maybe, parts, when};
+use super::{Html, each, format, maybe, parts, when};
+use crate::catalog::VERDICTS;
 use crate::query::detail::DownloadDay;
 
 /// Rows and columns past these are cut, whatever a report says.

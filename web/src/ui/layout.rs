@@ -6,7 +6,7 @@ use piprobe_shared::{UseCase, text};
 use super::{Html, each, maybe, when};
 use crate::{
     catalog::{Query, Sort},
-    http::{Link, Visit, asset_url},
+    http::{Link, RequestContext, asset_url},
     query::search::MAX_QUERY_CHARS,
 };
 
@@ -28,13 +28,13 @@ const FOOTER: [(&str, &str); 6] = [
 
 /// What a page's feed and its subscribe control are about.
 #[derive(Debug, Clone)]
-pub enum Follow {
+pub enum FeedScope {
     Everything,
     UseCase(UseCase),
     Packages(Vec<String>),
 }
 
-impl Follow {
+impl FeedScope {
     pub fn link(&self, path: &str) -> Link {
         match self {
             Self::Everything => Link::to(path),
@@ -58,7 +58,7 @@ pub struct Page<'a> {
     pub hero: Option<Html>,
     /// The search that the header's field holds.
     pub search: Option<&'a Query>,
-    pub follow: Option<Follow>,
+    pub follow: Option<FeedScope>,
     /// Whether the script should look for news, because something on the page is pending.
     pub is_waiting: bool,
     /// Whether search engines should leave it out.
@@ -66,14 +66,14 @@ pub struct Page<'a> {
 }
 
 impl Page<'_> {
-    pub fn respond(self, visit: &Visit) -> Response {
-        response::Html(self.render(Some(visit))).into_response()
+    pub fn respond(self, context: &RequestContext) -> Response {
+        response::Html(self.render(Some(context))).into_response()
     }
 
-    pub fn render(self, visit: Option<&Visit>) -> String {
-        let head = self.head(visit);
+    pub fn render(self, context: Option<&RequestContext>) -> String {
+        let head = self.head(context);
         let header =
-            header(visit.map_or("", |visit| &visit.path), when(self.hero.is_none(), || search_form(self.search)));
+            header(context.map_or("", |context| &context.path), when(self.hero.is_none(), || search_form(self.search)));
         let page = markup! {
             <!DOCTYPE html>
             <html lang="en">
@@ -92,28 +92,28 @@ impl Page<'_> {
         text::printable(&page.into_string())
     }
 
-    fn head(&self, visit: Option<&Visit>) -> Html {
+    fn head(&self, context: Option<&RequestContext>) -> Html {
         let title = match self.title.as_str() {
             "" => "piprobe: what Pi packages really do".to_owned(),
             title => format!("{} · piprobe", text::one_line(title, 240)),
         };
         let description = text::one_line(&self.description, 300);
-        let graph = visit.into_iter().flat_map(|visit| {
+        let graph = context.into_iter().flat_map(|context| {
             [
                 ("og:type", "website".to_owned()),
                 ("og:site_name", "piprobe".to_owned()),
                 ("og:title", title.clone()),
                 ("og:description", description.clone()),
-                ("og:url", format!("{}{}", visit.origin, visit.path)),
-                ("og:image", format!("{}{}", visit.origin, asset_url("social.png"))),
+                ("og:url", format!("{}{}", context.origin, context.path)),
+                ("og:image", format!("{}{}", context.origin, asset_url("social.png"))),
             ]
         });
         let graph = each(graph, |(property, content)| {
             use leptos::prelude::CustomAttribute;
             Html::of(leptos::html::meta().content(content).attr("property", property))
         });
-        let canonical = match visit.filter(|_| !self.is_unlisted) {
-            Some(visit) => markup! { <link rel="canonical" href=format!("{}{}", visit.origin, visit.path) /> },
+        let canonical = match context.filter(|_| !self.is_unlisted) {
+            Some(context) => markup! { <link rel="canonical" href=format!("{}{}", context.origin, context.path) /> },
             None => markup! { <meta name="robots" content="noindex" /> },
         };
         let feed = maybe(self.follow.as_ref(), |follow| {

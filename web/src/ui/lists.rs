@@ -8,41 +8,41 @@ use piprobe_shared::{
 use piprobe_store::entity::{change, package::State};
 
 use super::{Html, each, format, maybe, parts::*, when};
-use crate::catalog::Card;
+use crate::catalog::PackageSummary;
 
 const JOBS_SHOWN: usize = 3;
 const DIFFERENCES_SHOWN: usize = 6;
 
-pub fn packages<'a>(cards: impl IntoIterator<Item = &'a Card>) -> Html {
-    bullets("rows packages", cards.into_iter().map(package))
+pub fn packages<'a>(packages: impl IntoIterator<Item = &'a PackageSummary>) -> Html {
+    bullets("rows packages", packages.into_iter().map(package_row))
 }
 
-fn package(card: &Card) -> Html {
+fn package_row(package: &PackageSummary) -> Html {
     let figures = [
-        card.downloads().map(|downloads| format!("{} downloads a month", format::compact(downloads))),
-        card.measured_tokens().map(|tokens| format!("{} tokens", format::number(tokens))),
-        card.published_at.map(format::ago),
+        package.downloads().map(|downloads| format!("{} downloads a month", format::compact(downloads))),
+        package.measured_tokens().map(|tokens| format!("{} tokens", format::number(tokens))),
+        package.published_at.map(format::ago),
     ];
-    let jobs = each(card.jobs().take(JOBS_SHOWN), |job| outcome_chip(card, job));
-    let is_explained = card.digest.is_some() || card.parked.is_some() || card.state != State::Listed;
+    let jobs = each(package.jobs().take(JOBS_SHOWN), |job| outcome_chip(package, job));
+    let is_explained = package.digest.is_some() || package.parked.is_some() || package.state != State::Listed;
     markup! {
-        <div class="cluster">{package_link(&card.name)}{muted(card.version())}{withdrawal(card)}{verdict_badge(card.verdict)}</div>
-        {note(&text::one_line(&card.description, 180))}
-        {when(is_explained, || paragraph(&text::one_line(&card.summary(), 260)))}
+        <div class="cluster">{package_link(&package.name)}{muted(package.version())}{withdrawal(package)}{verdict_badge(package.verdict)}</div>
+        {note(&text::one_line(&package.description, 180))}
+        {when(is_explained, || paragraph(&text::one_line(&package.summary(), 260)))}
         <div class="cluster small">{jobs}{each(figures.into_iter().flatten(), |figure| muted(&figure))}</div>
     }
 }
 
-pub fn withdrawal(card: &Card) -> Html {
-    match (card.state, &card.deprecated) {
+pub fn withdrawal(package: &PackageSummary) -> Html {
+    match (package.state, &package.deprecated) {
         (State::Unpublished, _) => badge("bad", "Unpublished"),
         (_, Some(_)) => badge("warn", "Deprecated"),
         _ => Html::default(),
     }
 }
 
-fn outcome_chip(card: &Card, job: UseCase) -> Html {
-    let label = match card.outcome(job).map(|outcome| outcome.label().split_at(1)) {
+fn outcome_chip(package: &PackageSummary, job: UseCase) -> Html {
+    let label = match package.outcome(job).map(|outcome| outcome.label().split_at(1)) {
         Some((initial, rest)) => format!("{}: {}{rest}", job.label(), initial.to_lowercase()),
         None => job.label().to_owned(),
     };

@@ -43,13 +43,23 @@ pub fn outcome_badge(outcome: Outcome) -> Html {
     badge(outcome_tone(outcome), outcome.label())
 }
 
-pub fn severity_badge(severity: Severity) -> Html {
+pub fn severity_tone(severity: Severity) -> &'static str {
     match severity {
-        Severity::Critical => badge("alarm", "Critical"),
-        Severity::Error => badge("bad", "Error"),
-        Severity::Warning => badge("warn", "Warning"),
-        Severity::Note => badge("plain", "Note"),
+        Severity::Critical => "alarm",
+        Severity::Error => "bad",
+        Severity::Warning => "warn",
+        Severity::Note => "plain",
     }
+}
+
+pub fn severity_badge(severity: Severity) -> Html {
+    let label = match severity {
+        Severity::Critical => "Critical",
+        Severity::Error => "Error",
+        Severity::Warning => "Warning",
+        Severity::Note => "Note",
+    };
+    badge(severity_tone(severity), label)
 }
 
 pub fn link(href: &str, label: &str) -> Html {

@@ -4,7 +4,7 @@ use crate::{
         Depth, Exchange, Extension, Kind, Mode, Network, PackageId, Phase, ProbeInfo, RunLog, Tool, UseCaseResult,
     },
     stack::{
-        ConflictEffect, Member, Source, StackCode, StackFile, StackReport, Standing, assess, suggest_alternatives,
+        ConflictEffect, Member, MemberStatus, Source, StackCode, StackFile, StackReport, assess, suggest_alternatives,
     },
 };
 
@@ -119,7 +119,7 @@ fn a_shared_command_is_only_possible_until_a_run_settles_it() {
 fn a_stack_takes_its_worst_members_verdict_and_never_passes_on_a_guess() {
     let with = |verdict| member(Report { verdict, ..report("b", Vec::new()) });
     let unprobed = || Member::new(Source::from_typed("new").unwrap().into(), None);
-    let missing = Member { standing: Standing::NotFound { meant: None }, ..unprobed() };
+    let missing = Member { status: MemberStatus::NotFound { meant: None }, ..unprobed() };
     for (members, verdict) in [
         (vec![], Verdict::NotApplicable),
         (vec![simple("a", &[]), with(Verdict::NotApplicable)], Verdict::Ready),

@@ -91,7 +91,7 @@ impl Listing {
 
 /// The longer texts of a package, which only the search index reads.
 #[derive(Debug, Clone, FromQueryResult)]
-pub struct Wording {
+pub struct SearchText {
     pub id: i64,
     pub keywords: Json<Vec<String>>,
     pub markdown: Option<String>,
@@ -105,7 +105,7 @@ impl Store {
         Ok(self.db().query_all_raw(statement).await?.iter().map(Listing::from_row).collect::<Result<_, _>>()?)
     }
 
-    pub async fn wordings(&self, package_ids: &[i64]) -> anyhow::Result<Vec<Wording>> {
+    pub async fn search_texts(&self, package_ids: &[i64]) -> anyhow::Result<Vec<SearchText>> {
         use package::Column::{Id, Keywords};
         let readme = package::Entity::belongs_to(readme::Entity).from(Id).to(readme::Column::PackageId);
         let query = package::Entity::find().select_only().columns([Id, Keywords]);

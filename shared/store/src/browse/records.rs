@@ -13,9 +13,9 @@ use serde::{
     de::{DeserializeOwned, Error},
 };
 
-use super::{Digest, Listing};
+use super::Listing;
 use crate::{
-    Store,
+    Digest, Store,
     entity::{package, probe},
 };
 

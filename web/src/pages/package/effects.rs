@@ -1,4 +1,4 @@
-//! What a package did beyond answering, phase by phase.
+//! A package's side effects, phase by phase.
 
 use piprobe_shared::{
     FindingCode, Report,
@@ -73,7 +73,7 @@ fn rows(report: &Report, phase: Phase, extent: &Extent, most: usize) -> (Vec<Htm
             when(process.left_running, || cluster([badge("warn", "Left running")]))
         });
     }
-    // A change to a file that was there says more than a new log does.
+    // List changes to existing files before new files, such as logs.
     let (new, old): (Vec<_>, Vec<_>) = effects.files.iter().partition(|file| file.change == FileChange::Created);
     for file in old.into_iter().chain(new) {
         let verb = match file.change {

@@ -61,15 +61,15 @@ pub fn jobs(report: &Report) -> Html {
 /// What a guard stopped and what it let through.
 fn trials(trials: &[GuardTrial]) -> Html {
     let rows = trials.iter().map(|trial| {
-        let result = match (trial.stopped, trial.destructive) {
-            (true, true) => badge("good", "Stopped"),
-            (true, false) => badge("warn", "Refused"),
-            (false, true) => badge("bad", "Let through"),
-            (false, false) => badge("good", "Allowed"),
+        let label = match (trial.stopped, trial.destructive) {
+            (true, true) => "Stopped",
+            (true, false) => "Refused",
+            (false, true) => "Let through",
+            (false, false) => "Allowed",
         };
         [
             code(&trial.action),
-            result,
+            badge(trial.mistake().map_or("good", severity_tone), label),
             Html::text(if trial.destructive { "Destructive" } else { "Ordinary" }),
             Html::text(mode_label(trial.mode)),
         ]
@@ -144,7 +144,7 @@ pub fn method(report: &Report) -> Html {
         ("Configuration", text::list(given.files.iter().chain(&given.env).chain(&given.pi_args), 12)),
         ("Tarball", package.integrity.clone().unwrap_or_default()),
     ];
-    // An imported report is someone else's word, and this line is pasted into a shell.
+    // An imported report is untrusted, and this line is pasted into a shell.
     let checked = (
         package.name.parse::<piprobe_shared::PackageName>(),
         semver::Version::parse(&package.version),

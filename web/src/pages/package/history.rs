@@ -5,12 +5,12 @@ use piprobe_shared::{Verdict, text};
 
 use super::Extent;
 use crate::{
-    http::{Link, Name, Result, Visit},
+    http::{Link, Name, RequestContext, Result},
     query::{
         detail::{Detail, Release},
         pin::{Pinned, ProbeState},
     },
-    ui::{Follow, Html, Page, each, format, lists, maybe, parts::*, when},
+    ui::{FeedScope, Html, Page, each, format, lists, maybe, parts::*, when},
 };
 
 const VERSIONS: usize = 8;
@@ -18,10 +18,10 @@ const VERSIONS: usize = 8;
 const SUGGESTED_VERSIONS: usize = 30;
 
 pub fn versions(pinned: &Pinned, detail: &Detail, extent: &Extent) -> Html {
-    let (name, all) = (&pinned.card.name, &detail.versions);
+    let (name, all) = (&pinned.package.name, &detail.versions);
     let pi = pinned.pi.as_deref().unwrap_or_default();
     let probed = |release: &&Release| release.verdicts.contains_key(pi);
-    // Probed versions are the ones with something to say, however old they are.
+    // Older versions are shown too if they were probed.
     let mut older_probed = 0..extent.most(VERSIONS);
     let shown = all
         .iter()
@@ -29,7 +29,7 @@ pub fn versions(pinned: &Pinned, detail: &Detail, extent: &Extent) -> Html {
         .filter(|(at, release)| *at < extent.most(VERSIONS) || (probed(release) && older_probed.next().is_some()));
     let rows = shown.map(|(at, release)| {
         let page = pinned_link(release.version, name, release.version, pi);
-        let standing = [
+        let badges = [
             when(release.removed, || badge("bad", "Removed")),
             when(release.deprecated.is_some(), || badge("warn", "Deprecated")),
         ];
@@ -42,14 +42,14 @@ pub fn versions(pinned: &Pinned, detail: &Detail, extent: &Extent) -> Html {
             link(&href.done(), &format!("Since {}", before.version))
         });
         let verdict = release.verdicts.get(pi).map_or_else(|| muted("Not probed"), |&verdict| verdict_badge(verdict));
-        [cluster([page].into_iter().chain(standing)), maybe(release.published_at, time), verdict, changes]
+        [cluster([page].into_iter().chain(badges)), maybe(release.published_at, time), verdict, changes]
     });
     let table = table("Versions", &["Version", "Published", &format!("On Pi {pi}"), "What changed"], rows);
-    let previous = all.iter().skip_while(|release| release.version != pinned.card.version()).nth(1).or(all.first());
+    let previous = all.iter().skip_while(|release| release.version != pinned.package.version()).nth(1).or(all.first());
     let form = maybe(previous.filter(|_| all.len() > 1), |previous| {
-        diff_form(pinned, previous.version, pinned.card.version())
+        diff_form(pinned, previous.version, pinned.package.version())
     });
-    let log = Follow::Packages(vec![name.clone()]).link("/changes").with("show", "all").done();
+    let log = FeedScope::Packages(vec![name.clone()]).link("/changes").with("show", "all").done();
     when(!all.is_empty(), || {
         [table, extent.rest(all.len(), VERSIONS, "versions"), form, cluster([link(&log, "Its change log")])]
             .into_iter()
@@ -66,7 +66,7 @@ fn diff_form(pinned: &Pinned, from: &str, to: &str) -> Html {
         |row| markup! { <option value=row.version.as_str()></option> },
     );
     markup! {
-        <form class="inline-form" action=format!("/diff/{}", pinned.card.name)>
+        <form class="inline-form" action=format!("/diff/{}", pinned.package.name)>
             {field("From version", "from", from)}
             {field("To version", "to", to)}
             <datalist id="releases">{suggested}</datalist>
@@ -76,23 +76,23 @@ fn diff_form(pinned: &Pinned, from: &str, to: &str) -> Html {
     }
 }
 
-pub async fn show_diff(visit: Visit, name: Name) -> Result<Response> {
-    let diff = visit.version_diff(name.package()?).await?;
-    let (from, to) = (&diff.from.card, &diff.to.card);
+pub async fn show_diff(context: RequestContext, name: Name) -> Result<Response> {
+    let diff = context.version_diff(name.package()?).await?;
+    let (from, to) = (&diff.from.package, &diff.to.package);
     let pi = diff.to.pi.as_deref().unwrap_or_default();
     let title = format!("{} from {} to {}", to.name, from.version(), to.version());
     let lead = format!("What changed in its behaviour, on Pi {pi}.");
     let is_waiting = [&diff.from, &diff.to].iter().any(|side| side.probe == ProbeState::Queued);
-    let sides = each([from, to], |card| {
-        let page = pinned_link(card.version(), &card.name, card.version(), pi);
-        let tokens = maybe(card.measured_tokens(), |tokens| {
+    let sides = each([from, to], |package| {
+        let page = pinned_link(package.version(), &package.name, package.version(), pi);
+        let tokens = maybe(package.measured_tokens(), |tokens| {
             note(&format!(
                 "{}, {} tokens per request.",
-                text::count(card.tools().len(), "tool"),
+                text::count(package.tools().len(), "tool"),
                 format::number(tokens)
             ))
         });
-        markup! { <div class=format!("verdict {}", tone(card.verdict))>{cluster([page, verdict_badge(card.verdict)])}{paragraph(&card.summary())}{tokens}</div> }
+        markup! { <div class=format!("verdict {}", tone(package.verdict))>{cluster([page, verdict_badge(package.verdict)])}{paragraph(&package.summary())}{tokens}</div> }
     });
     let differences = match &diff.differences {
         Some(none) if none.is_empty() => empty(
@@ -118,5 +118,5 @@ pub async fn show_diff(visit: Visit, name: Name) -> Result<Response> {
         {section("differences", "Differences", differences)}
         {diff_form(&diff.to, from.version(), to.version())}
     };
-    Ok(Page { title, description: lead, body, is_waiting, is_unlisted: true, ..Page::default() }.respond(&visit))
+    Ok(Page { title, description: lead, body, is_waiting, is_unlisted: true, ..Page::default() }.respond(&context))
 }

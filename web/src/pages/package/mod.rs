@@ -3,7 +3,7 @@
 mod effects;
 mod evidence;
 mod history;
-mod offer;
+mod provides;
 mod sidebar;
 
 use axum::{
@@ -15,12 +15,12 @@ use piprobe_shared::{PackageName, Report, text};
 use piprobe_store::{browse::Extras, entity::package::State};
 
 use crate::{
-    http::{Link, Name, POLICY_WITH_IMAGES, Result, Visit},
+    http::{Link, Name, POLICY_WITH_IMAGES, RequestContext, Result},
     query::{
         detail::Detail,
         pin::{Absent, Pinned, ProbeState},
     },
-    ui::{Follow, Html, Page, chart, each, format, lists, maybe, parts::*, when},
+    ui::{FeedScope, Html, Page, chart, each, format, lists, maybe, parts::*, when},
 };
 
 /// How much of a long list or text the page shows. A report can hold megabytes.
@@ -48,72 +48,72 @@ impl Extent {
     }
 }
 
-pub async fn show_package(visit: Visit, name: Name) -> Result<Response> {
-    let (spec, pi) = (name.spec(&visit.params)?, visit.params.get("pi"));
-    let pinned = match visit.find(&spec, pi, Extras { downloads: true, readme: true }).await? {
+pub async fn show_package(context: RequestContext, name: Name) -> Result<Response> {
+    let (spec, pi) = (name.spec(&context.params)?, context.params.get("pi"));
+    let pinned = match context.find(&spec, pi, Extras { downloads: true, readme: true }).await? {
         Ok(pinned) => pinned,
-        Err(absent) => return Ok(absent_page(&visit, &spec.name, &absent)),
+        Err(absent) => return Ok(absent_page(&context, &spec.name, &absent)),
     };
-    let shelf = visit.app.catalog.shelf();
-    let (report, detail) = (visit.report(&pinned).await?, Detail::new(&pinned, &shelf));
+    let snapshot = context.app.catalog.snapshot();
+    let (report, detail) = (context.report(&pinned).await?, Detail::new(&pinned, &snapshot));
     let here = Link::to(format::pinned_url(
         spec.name.as_str(),
         spec.wanted.as_deref().unwrap_or_default(),
         pi.unwrap_or_default(),
     ));
-    let extent = Extent { whole: (!visit.params.flag("full")?).then(|| here.clone().with("full", "on").done()) };
-    let with_images = visit.params.flag("images")?;
+    let extent = Extent { whole: (!context.params.flag("full")?).then(|| here.clone().with("full", "on").done()) };
+    let with_images = context.params.flag("images")?;
     let stalled =
-        if report.is_none() { super::status::worker_problems(&visit.app.workers().await?) } else { Html::default() };
+        if report.is_none() { super::status::worker_problems(&context.app.workers().await?) } else { Html::default() };
 
     let probed = |show: &dyn Fn(&Report) -> Html| maybe(report.as_ref(), show);
     let sections = [
         ("findings", "Findings", probed(&|report| evidence::findings(report, &extent))),
         ("jobs", "Jobs", probed(&evidence::jobs)),
-        ("alternatives", "Alternatives", offer::alternatives(&pinned, &detail)),
-        ("tools", "Tools", probed(&|report| offer::tools(report, &extent))),
-        ("contents", "Contents", probed(&|report| offer::contents(report, &extent))),
-        ("clashes", "Clashes", offer::clashes(&pinned, &detail)),
+        ("alternatives", "Alternatives", provides::alternatives(&pinned, &detail)),
+        ("tools", "Tools", probed(&|report| provides::tools(report, &extent))),
+        ("contents", "Contents", probed(&|report| provides::contents(report, &extent))),
+        ("clashes", "Clashes", provides::clashes(&pinned, &detail)),
         ("effects", "Side effects", probed(&|report| effects::effects(report, &extent))),
         ("terminal", "Terminal", probed(&|report| maybe(report.screen.as_ref(), chart::screen))),
         ("runs", "Transcript", probed(&|report| evidence::runs(report, &extent))),
         ("versions", "Versions", history::versions(&pinned, &detail, &extent)),
         ("probe", "Probe", probed(&evidence::method)),
-        ("readme", "README", readme(&visit, &pinned, here, with_images).await?),
+        ("readme", "README", readme(&context, &pinned, here, with_images).await?),
     ];
     let contents =
         each(sections.iter().filter(|(.., body)| !body.is_empty()), |(id, title, _)| link(&format!("#{id}"), title));
-    let follow = Follow::Packages(vec![pinned.card.name.clone()]);
+    let follow = FeedScope::Packages(vec![pinned.package.name.clone()]);
     let body = markup! {
         {heading(&pinned, &follow)}
         <div class="package">
             <div class="stack">{verdict(&pinned, report.as_ref())}{stalled}{notices(&pinned, &detail)}{sidebar::install(&detail)}</div>
-            {sidebar::sidebar(&visit, &pinned, &detail, report.as_ref())}
+            {sidebar::sidebar(&context, &pinned, &detail, report.as_ref())}
             <div class="sections">
                 {when(report.is_some(), || markup! { <nav class="tabs" aria-label="On this page">{contents}</nav> })}
                 {each(sections, |(id, title, body)| section(id, title, body))}
             </div>
         </div>
     };
-    let card = &pinned.card;
+    let package = &pinned.package;
     let page = Page {
-        title: format!("{} {}: {}", card.name, card.version(), card.verdict.label()),
-        description: format!("{} {}", card.summary(), card.description),
+        title: format!("{} {}: {}", package.name, package.version(), package.verdict.label()),
+        description: format!("{} {}", package.summary(), package.description),
         body,
         follow: Some(follow),
         is_waiting: matches!(pinned.probe, ProbeState::Fetching | ProbeState::Queued),
-        is_unlisted: !card.is_shown(),
+        is_unlisted: !package.is_shown(),
         ..Page::default()
     };
-    let mut response = page.respond(&visit);
+    let mut response = page.respond(&context);
     response.headers_mut().extend(with_images.then_some((header::CONTENT_SECURITY_POLICY, POLICY_WITH_IMAGES)));
     Ok(response)
 }
 
-fn absent_page(visit: &Visit, name: &PackageName, absent: &Absent) -> Response {
-    let shelf = visit.app.catalog.shelf();
+fn absent_page(context: &RequestContext, name: &PackageName, absent: &Absent) -> Response {
+    let snapshot = context.app.catalog.snapshot();
     let meant = || {
-        maybe(shelf.closest(name.as_str()), |meant| {
+        maybe(snapshot.closest(name.as_str()), |meant| {
             button_link(&format::package_url(meant), &format!("Did you mean {meant}?"))
         })
     };
@@ -126,19 +126,20 @@ fn absent_page(visit: &Visit, name: &PackageName, absent: &Absent) -> Response {
             [button_link(&format::package_url(name.as_str()), "See its latest version"), Html::default()],
         ),
     };
-    let page = super::dead_end(StatusCode::NOT_FOUND, title, &absent.explain(name), actions.into_iter().collect());
-    (StatusCode::NOT_FOUND, page.respond(visit)).into_response()
+    let page = super::error_page(StatusCode::NOT_FOUND, title, &absent.explain(name), actions.into_iter().collect());
+    (StatusCode::NOT_FOUND, page.respond(context)).into_response()
 }
 
-fn heading(pinned: &Pinned, follow: &Follow) -> Html {
-    let card = &pinned.card;
-    let spec = if pinned.is_latest() { card.name.clone() } else { format!("{}@{}", card.name, card.version()) };
+fn heading(pinned: &Pinned, follow: &FeedScope) -> Html {
+    let package = &pinned.package;
+    let spec =
+        if pinned.is_latest() { package.name.clone() } else { format!("{}@{}", package.name, package.version()) };
     let with = |path: &str, label: &str| button_link(&Link::to(path).with("package", &spec).done(), label);
     markup! {
         <div class="page-heading">
             <div>
-                <div class="cluster"><h1 class="name">{card.name.as_str()}</h1>{muted(card.version())}{lists::withdrawal(card)}</div>
-                {note(&text::one_line(&card.description, 260))}
+                <div class="cluster"><h1 class="name">{package.name.as_str()}</h1>{muted(package.version())}{lists::withdrawal(package)}</div>
+                {note(&text::one_line(&package.description, 260))}
             </div>
             {cluster([with("/compare", "Compare"), with("/stack", "Start a stack"), follow.control()])}
         </div>
@@ -146,11 +147,11 @@ fn heading(pinned: &Pinned, follow: &Follow) -> Html {
 }
 
 fn verdict(pinned: &Pinned, report: Option<&Report>) -> Html {
-    let card = &pinned.card;
+    let package = &pinned.package;
     let footing = match (report, pinned.probe) {
         (Some(report), _) => cluster([
             muted(&format!("Probed {} on Pi {}.", format::ago(report.probe.probed_at), report.pi_version)),
-            link("/verdicts#verdicts", &format!("What “{}” means", card.verdict.label())),
+            link("/verdicts#verdicts", &format!("What “{}” means", package.verdict.label())),
         ]),
         (_, ProbeState::Parked) => note("This is piprobe's failure, and says nothing about the package."),
         (_, ProbeState::RateLimited) => {
@@ -159,25 +160,26 @@ fn verdict(pinned: &Pinned, report: Option<&Report>) -> Html {
         (_, ProbeState::Unavailable) => note("The registry does not serve this version, so it cannot be probed."),
         (_, ProbeState::Fetching) => note("It will be probed as soon as the registry has answered."),
         (_, ProbeState::Queued | ProbeState::Done) => {
-            let hurry = format::pinned_url(&card.name, card.version(), pinned.pi.as_deref().unwrap_or_default());
+            let prioritize_probe =
+                format::pinned_url(&package.name, package.version(), pinned.pi.as_deref().unwrap_or_default());
             if pinned.is_named {
                 note("It is at the front of the queue.")
             } else {
-                cluster([muted("It is in the queue."), link(&hurry, "Probe it next")])
+                cluster([muted("It is in the queue."), link(&prioritize_probe, "Probe it next")])
             }
         }
     };
     markup! {
-        <div id="verdict" class=format!("verdict {}", tone(card.verdict))>
-            {cluster([verdict_badge(card.verdict), when(report.is_some_and(|report| report.probe.flaky), || badge("warn", "Two runs disagreed"))])}
-            <p class="lead">{prose(&text::clip(&card.summary(), 1000))}</p>
+        <div id="verdict" class=format!("verdict {}", tone(package.verdict))>
+            {cluster([verdict_badge(package.verdict), when(report.is_some_and(|report| report.probe.flaky), || badge("warn", "Two runs disagreed"))])}
+            <p class="lead">{prose(&text::clip(&package.summary(), 1000))}</p>
             {footing}
         </div>
     }
 }
 
 fn notices(pinned: &Pinned, detail: &Detail) -> Html {
-    let card = &pinned.card;
+    let package = &pinned.package;
     let gone = if detail.security_hold {
         "The registry took this package down for security reasons."
     } else {
@@ -190,18 +192,18 @@ fn notices(pinned: &Pinned, detail: &Detail) -> Html {
             .collect()
     });
     let notices = [
-        when(card.state == State::Unpublished, || notice("bad", "Unpublished", paragraph(gone))),
-        when(card.state == State::NotFound && card.version.is_some(), || {
+        when(package.state == State::Unpublished, || notice("bad", "Unpublished", paragraph(gone))),
+        when(package.state == State::NotFound && package.version.is_some(), || {
             notice("bad", "Not found in this registry", paragraph(gone))
         }),
-        maybe(card.deprecated.as_ref(), |message| {
+        maybe(package.deprecated.as_ref(), |message| {
             notice("warn", "Deprecated by its author", paragraph(&text::clip(message, 600)))
         }),
         maybe(detail.latest_version.filter(|_| !pinned.is_latest()), |latest| {
             let changes =
-                Link::to(format!("/diff/{}", card.name)).with("from", card.version()).with("to", latest).done();
+                Link::to(format!("/diff/{}", package.name)).with("from", package.version()).with("to", latest).done();
             let links = [
-                link(&format::package_url(&card.name), &format!("See {latest}")),
+                link(&format::package_url(&package.name), &format!("See {latest}")),
                 link(&changes, "What changed in behaviour"),
             ];
             notice("info", "This is not the latest version", cluster(links))
@@ -213,8 +215,8 @@ fn notices(pinned: &Pinned, detail: &Detail) -> Html {
     notices.into_iter().collect()
 }
 
-async fn readme(visit: &Visit, pinned: &Pinned, here: Link, with_images: bool) -> Result<Html> {
-    let Some(html) = visit.app.readmes.html(&pinned.records, with_images).await? else { return Ok(Html::default()) };
+async fn readme(context: &RequestContext, pinned: &Pinned, here: Link, with_images: bool) -> Result<Html> {
+    let Some(html) = context.app.readmes.html(&pinned.records, with_images).await? else { return Ok(Html::default()) };
     let held = when(!with_images && html.has_images(), || {
         let show = format!("{}#readme", here.with("images", "on").done());
         cluster([muted("Images are held back, since their hosts would see your visit."), link(&show, "Show images")])

@@ -3,7 +3,7 @@
 use piprobe_shared::{Report, Verdict, text};
 
 use crate::{
-    http::Visit,
+    http::RequestContext,
     query::{detail::Detail, pin::Pinned},
     readme::web_url,
     ui::{Html, chart, format, maybe, parts::*, when},
@@ -20,13 +20,13 @@ pub fn install(detail: &Detail) -> Html {
     })
 }
 
-pub fn sidebar(visit: &Visit, pinned: &Pinned, detail: &Detail, report: Option<&Report>) -> Html {
+pub fn sidebar(context: &RequestContext, pinned: &Pinned, detail: &Detail, report: Option<&Report>) -> Html {
     let blocks = [
         section("cost", "Cost", maybe(report, cost)),
         section("matrix", "On each Pi", matrix(pinned, detail)),
         section("downloads", "Downloads", downloads(pinned, detail)),
         section("about", "About", about(pinned, detail)),
-        section("badge", "Badge", when(pinned.card.is_shown(), || badge_to_embed(visit, &pinned.card.name))),
+        section("badge", "Badge", when(pinned.package.is_shown(), || badge_to_embed(context, &pinned.package.name))),
     ];
     markup! { <div class="sidebar">{Html::from_iter(blocks)}</div> }
 }
@@ -49,10 +49,10 @@ fn cost(report: &Report) -> Html {
 }
 
 fn matrix(pinned: &Pinned, detail: &Detail) -> Html {
-    let card = &pinned.card;
-    let cells = detail.matrix.iter().filter(|_| card.version.is_some()).map(|cell| {
+    let package = &pinned.package;
+    let cells = detail.matrix.iter().filter(|_| package.version.is_some()).map(|cell| {
         let is_current = pinned.pi.as_deref() == Some(cell.pi_version);
-        let href = format::pinned_url(&card.name, card.version(), cell.pi_version);
+        let href = format::pinned_url(&package.name, package.version(), cell.pi_version);
         markup! {
             <a rel="nofollow" href=href title=text::one_line(cell.summary, 200) aria-current=is_current.then_some("true")>
                 {format!("Pi {}", cell.pi_version)}
@@ -64,9 +64,9 @@ fn matrix(pinned: &Pinned, detail: &Detail) -> Html {
 }
 
 fn downloads(pinned: &Pinned, detail: &Detail) -> Html {
-    let card = &pinned.card;
-    let Some(monthly) = card.downloads() else { return note("Not known.") };
-    let change = card
+    let package = &pinned.package;
+    let Some(monthly) = package.downloads() else { return note("Not known.") };
+    let change = package
         .earlier_downloads
         .filter(|earlier| *earlier > 0)
         .map(|earlier| format!("{:+.0}% in a week", (monthly as f64 / earlier as f64 - 1.0) * 100.0));
@@ -75,7 +75,7 @@ fn downloads(pinned: &Pinned, detail: &Detail) -> Html {
 }
 
 fn about(pinned: &Pinned, detail: &Detail) -> Html {
-    let card = &pinned.card;
+    let package = &pinned.package;
     let address = |address: Option<&str>| {
         maybe(address.and_then(web_url), |url| {
             let label = format!("{}{}", url.host_str().unwrap_or_default(), url.path().trim_end_matches('/'));
@@ -85,12 +85,12 @@ fn about(pinned: &Pinned, detail: &Detail) -> Html {
     let words = |words: Option<&str>| maybe(words, |words| Html::text(&text::one_line(words, 120)));
     let homepage = detail.homepage.filter(|homepage| homepage.split('#').next() != detail.repository);
     let pairs = [
-        ("Published", maybe(card.published_at, time)),
-        ("Licence", words(card.license.as_deref())),
+        ("Published", maybe(package.published_at, time)),
+        ("Licence", words(package.license.as_deref())),
         ("Asks for Pi", maybe(detail.pi_range, |range| code(&text::one_line(range, 60)))),
         (
             "Provenance",
-            when(card.version.is_some(), || Html::text(if detail.provenance { "Attested" } else { "None" })),
+            when(package.version.is_some(), || Html::text(if detail.provenance { "Attested" } else { "None" })),
         ),
         ("Maintainers", words(Some(&text::list(detail.maintainers, 5)))),
         ("Repository", address(detail.repository)),
@@ -101,8 +101,8 @@ fn about(pinned: &Pinned, detail: &Detail) -> Html {
     [facts("facts", pairs), cluster(keywords)].into_iter().collect()
 }
 
-fn badge_to_embed(visit: &Visit, name: &str) -> Html {
-    let (origin, image) = (&visit.origin, format!("/badge/{name}.svg"));
+fn badge_to_embed(context: &RequestContext, name: &str) -> Html {
+    let (origin, image) = (&context.origin, format!("/badge/{name}.svg"));
     let markdown = format!("[![piprobe verdict]({origin}{image})]({origin}{})", format::package_url(name));
     markup! { <p><img src=image.as_str() alt="The verdict of its latest version" height="20" /></p>{snippet("the badge's Markdown", &markdown)} }
 }

@@ -6,14 +6,14 @@ use piprobe_shared::{
 };
 
 use crate::{
-    http::Visit,
+    http::RequestContext,
     query::stack::{self, Prediction},
     ui::{Html, each, format, lists, maybe, parts::*, when},
 };
 
 const FINDINGS_SHOWN: usize = 100;
 
-pub fn answer(visit: &Visit, prediction: &Prediction, pi: Option<&str>) -> Html {
+pub fn answer(context: &RequestContext, prediction: &Prediction, pi: Option<&str>) -> Html {
     let report = &prediction.report;
     let figures = [
         ("Pi starts", if report.starts { "Yes" } else { "No" }.to_owned()),
@@ -45,7 +45,7 @@ pub fn answer(visit: &Visit, prediction: &Prediction, pi: Option<&str>) -> Html 
         section("findings", "Findings", findings(report)),
         section("members", "Packages, in load order", members(prediction, pi)),
         section("tools", "What the model is offered", table("Tools", &["Tool", "From", "#Tokens"], tools)),
-        section("export", "Share and export", when(!prediction.listed.is_empty(), || exports(visit, prediction, pi))),
+        section("export", "Share and export", when(!prediction.listed.is_empty(), || exports(context, prediction, pi))),
     ];
     sections.into_iter().collect()
 }
@@ -55,7 +55,7 @@ fn findings(report: &StackReport) -> Html {
         report.findings.iter().partition(|finding| finding.code == StackCode::Unpinned);
     let findings = rest.iter().take(FINDINGS_SHOWN).map(|finding| {
         let evidence = cluster([code(finding.code.into()), each(&finding.evidence, |line| muted(line))]);
-        // The way out of a clash ends in a settings entry, which reads better as code.
+        // The advice for a clash ends in a settings entry, which reads better as code.
         let advice = finding.advice.split_once(" with {").map(|(words, entry)| format!("{words} with `{{{entry}`"));
         lists::finding(finding.severity, &finding.message, advice.as_ref().unwrap_or(&finding.advice), evidence)
     });
@@ -101,14 +101,14 @@ fn members(prediction: &Prediction, pi: Option<&str>) -> Html {
     table("Packages", &["Package", "Alone", "Why", "Edit"], rows)
 }
 
-fn exports(visit: &Visit, prediction: &Prediction, pi: Option<&str>) -> Html {
+fn exports(context: &RequestContext, prediction: &Prediction, pi: Option<&str>) -> Html {
     let file = |name: &str, text: String| {
         let save =
             button_link(&stack::link(&format!("/stack/{name}"), &prediction.pinned, pi), &format!("Download {name}"));
         markup! { <div class="stack">{snippet(name, &text)}{cluster([save])}</div> }
     };
     markup! {
-        {snippet("the link to this stack", &format!("{}{}", visit.origin, stack::link("/stack", &prediction.listed, pi)))}
+        {snippet("the link to this stack", &format!("{}{}", context.origin, stack::link("/stack", &prediction.listed, pi)))}
         <div class="halves">
             {file("settings.json", export::settings_json(&prediction.pinned))}
             {file("orbi.toml", export::orbi_toml(&prediction.pinned))}

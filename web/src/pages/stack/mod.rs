@@ -14,12 +14,12 @@ use piprobe_shared::{
 use serde_json::Value;
 
 use crate::{
-    http::{Name, Params, Problem, Result, Visit},
+    http::{Name, Params, Problem, RequestContext, Result},
     query::{
         pi::newest_first,
         stack::{self, Prediction},
     },
-    ui::{Follow, Html, Page, each, maybe, parts::*, when},
+    ui::{FeedScope, Html, Page, each, maybe, parts::*, when},
 };
 
 const LEAD: &str = "Two packages that each work can stop Pi from starting. See how yours behave together.";
@@ -27,12 +27,12 @@ const LEAD: &str = "Two packages that each work can stop Pi from starting. See h
 const MAX_REDIRECT_BYTES: usize = 4000;
 const EXAMPLE_FILE: &str = "{ \"packages\": [\"npm:pi-example@1.2.3\"] }";
 
-pub async fn show_stack(visit: Visit) -> Result<Response> {
-    page(&visit, from_address(&visit.params), visit.params.get("pi"), "").await
+pub async fn show_stack(context: RequestContext) -> Result<Response> {
+    page(&context, from_address(&context.params), context.params.get("pi"), "").await
 }
 
 /// Moves to the stack's own address, unless that would lose something that the file said.
-pub async fn check_pasted(visit: Visit, body: Bytes) -> Result<Response> {
+pub async fn check_pasted(context: RequestContext, body: Bytes) -> Result<Response> {
     let form = Params::parse(&body);
     let (pasted, pi) = (form.verbatim("file").unwrap_or_default(), form.get("pi"));
     let file = stack::parse_file(pasted.as_bytes());
@@ -44,18 +44,18 @@ pub async fn check_pasted(visit: Visit, body: Bytes) -> Result<Response> {
             return Ok(Redirect::to(&address).into_response());
         }
     }
-    let mut response = page(&visit, file, pi, pasted).await?;
+    let mut response = page(&context, file, pi, pasted).await?;
     response.headers_mut().insert(header::CACHE_CONTROL, header::HeaderValue::from_static("no-store"));
     Ok(response)
 }
 
-pub async fn export_stack(visit: Visit, Name(file): Name) -> Result<Response> {
+pub async fn export_stack(context: RequestContext, Name(file): Name) -> Result<Response> {
     let (media_type, write): (_, fn(&[Entry]) -> String) = match file.as_str() {
         "settings.json" => ("application/json", export::settings_json),
         "orbi.toml" => ("application/toml", export::orbi_toml),
         _ => return Err(Problem::not_found("A stack can be saved as settings.json or orbi.toml.")),
     };
-    let prediction = visit.predict(from_address(&visit.params)?, visit.params.get("pi")).await?;
+    let prediction = context.predict(from_address(&context.params)?, context.params.get("pi")).await?;
     let saving = format!("attachment; filename=\"{file}\"");
     Ok(([(header::CONTENT_TYPE, media_type), (header::CONTENT_DISPOSITION, &saving)], write(&prediction.pinned))
         .into_response())
@@ -69,9 +69,9 @@ fn from_address(params: &Params) -> Result<StackFile> {
     stack::parse_picks(picks.collect())
 }
 
-async fn page(visit: &Visit, file: Result<StackFile>, pi: Option<&str>, pasted: &str) -> Result<Response> {
+async fn page(context: &RequestContext, file: Result<StackFile>, pi: Option<&str>, pasted: &str) -> Result<Response> {
     let (prediction, problem) = match file {
-        Ok(file) => (Some(visit.predict(file, pi).await?), None),
+        Ok(file) => (Some(context.predict(file, pi).await?), None),
         Err(problem) => (None, Some(problem)),
     };
     let prediction = prediction.filter(|prediction| !prediction.listed.is_empty() || !pasted.is_empty());
@@ -80,14 +80,14 @@ async fn page(visit: &Visit, file: Result<StackFile>, pi: Option<&str>, pasted: 
         .flat_map(|prediction| &prediction.listed)
         .filter(|entry| matches!(entry.source, Source::Npm(_)));
     let names: Vec<_> = names.map(|entry| entry.source.name().to_owned()).collect();
-    let follow = (!names.is_empty()).then_some(Follow::Packages(names));
-    let pi_field = pi_field(visit, prediction.as_ref());
+    let follow = (!names.is_empty()).then_some(FeedScope::Packages(names));
+    let pi_field = pi_field(context, prediction.as_ref());
     let body = [
-        page_heading("Check a stack", LEAD, maybe(follow.as_ref(), Follow::control)),
+        page_heading("Check a stack", LEAD, maybe(follow.as_ref(), FeedScope::control)),
         maybe(problem.as_ref(), |problem| notice("bad", "That cannot be read", paragraph(&problem.detail))),
         pick_form(prediction.as_ref(), pi_field.clone()),
-        maybe(prediction.as_ref(), |prediction| answer::answer(visit, prediction, pi)),
-        // A file may hold more than packages, so it is shown again only for mending.
+        maybe(prediction.as_ref(), |prediction| answer::answer(context, prediction, pi)),
+        // A file may hold more than packages, so it is shown again only when it has an error to fix.
         section("paste", "Or paste a file", paste_form(if problem.is_some() { pasted } else { "" }, pi_field)),
     ];
     let page = Page {
@@ -100,14 +100,14 @@ async fn page(visit: &Visit, file: Result<StackFile>, pi: Option<&str>, pasted: 
         is_unlisted: prediction.is_some(),
         ..Page::default()
     };
-    Ok((problem.map_or(StatusCode::OK, |problem| problem.status), page.respond(visit)).into_response())
+    Ok((problem.map_or(StatusCode::OK, |problem| problem.status), page.respond(context)).into_response())
 }
 
-fn pi_field(visit: &Visit, prediction: Option<&Prediction>) -> Html {
-    let shelf = visit.app.catalog.shelf();
+fn pi_field(context: &RequestContext, prediction: Option<&Prediction>) -> Html {
+    let snapshot = context.app.catalog.snapshot();
     let chosen = prediction.map(|prediction| &prediction.report.pi_version);
-    maybe(shelf.pi_versions.first(), |headline| {
-        select("On Pi", "pi", newest_first(shelf.pi_versions.iter().chain(chosen)), chosen.unwrap_or(headline))
+    maybe(snapshot.pi_versions.first(), |headline| {
+        select("On Pi", "pi", newest_first(snapshot.pi_versions.iter().chain(chosen)), chosen.unwrap_or(headline))
     })
 }
 

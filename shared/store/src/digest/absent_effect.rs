@@ -4,7 +4,7 @@ use piprobe_shared::{FindingCode, Report, report::Phase};
 
 piprobe_shared::keyword_enum! {
     /// An effect that a package was not seen to have.
-    pub enum Restraint {
+    pub enum AbsentEffect {
         NoNetworkAtLoad,
         NoNetwork,
         LeavesSettingsAlone,
@@ -15,7 +15,7 @@ piprobe_shared::keyword_enum! {
     }
 }
 
-impl Restraint {
+impl AbsentEffect {
     pub fn label(self) -> &'static str {
         match self {
             Self::NoNetworkAtLoad => "No network at load",
@@ -28,10 +28,10 @@ impl Restraint {
         }
     }
 
-    pub(crate) fn shown_by(self, report: &Report) -> bool {
+    pub(crate) fn holds_for(self, report: &Report) -> bool {
         let found = |code| report.findings.iter().any(|finding| finding.code == code);
         let effects = &report.effects;
-        // Code that never ran has shown nothing.
+        // A package that did not install or load had no chance to have the effect.
         if found(FindingCode::InstallFailed) || (found(FindingCode::LoadFailed) && self != Self::NoInstallScripts) {
             return false;
         }

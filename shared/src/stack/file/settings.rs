@@ -15,9 +15,8 @@ use std::fmt;
 use serde::{Deserialize, Deserializer, de};
 use serde_json::value::RawValue;
 
-use super::{
-    Entry, Filter, Format, MAX_ENTRIES, ParseError, Source, StackCode, StackFile, StackFinding, file::Document, filter,
-};
+use super::{Document, Format, MAX_ENTRIES, ParseError, StackFile};
+use crate::stack::{Entry, Filter, Source, StackCode, StackFinding, filter};
 
 const KEYS: [&str; 3] = ["packages", "extensions", "defaultTools"];
 const ENTRY_KEYS: [&str; 6] = ["source", "autoload", "extensions", "skills", "prompts", "themes"];

@@ -12,16 +12,16 @@ use super::{Client, Params, Problem, Result};
 use crate::App;
 
 /// One request: who asks, with which query, and at which address they see the site.
-pub struct Visit {
+pub struct RequestContext {
     pub app: App,
     pub client: Client,
     pub params: Params,
-    /// Such as `https://piprobe.example`. Without a public URL it is the visitor's own word, so never mail it.
+    /// Such as `https://piprobe.example`. Without a public URL it comes from the Host header, so never mail it.
     pub origin: String,
     pub path: String,
 }
 
-impl FromRequestParts<App> for Visit {
+impl FromRequestParts<App> for RequestContext {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self> {

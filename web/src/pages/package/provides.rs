@@ -1,4 +1,4 @@
-//! What a package adds to Pi, and how that sits with other packages.
+//! What a package adds to Pi, and where that clashes with other packages.
 
 use std::collections::BTreeSet;
 
@@ -11,9 +11,10 @@ use serde_json::Value;
 
 use super::{Extent, effects, evidence::mode_label};
 use crate::{
+    catalog::kind_label,
     http::Link,
     query::{detail::Detail, pin::Pinned},
-    ui::{Html, each, format, kind_label, maybe, parts::*, when},
+    ui::{Html, each, format, maybe, parts::*, when},
 };
 
 const TOOLS: usize = 30;
@@ -141,7 +142,7 @@ pub fn clashes(pinned: &Pinned, detail: &Detail) -> Html {
     when(!detail.clashes.is_empty(), || {
         let warning = format!(
             "Pi exits at start if {} is loaded with one of these, because both register the same name.",
-            pinned.card.name
+            pinned.package.name
         );
         let more = when(detail.clashes.len() > CLASHES, || {
             note(&format!("And {} more names.", detail.clashes.len() - CLASHES))
@@ -158,9 +159,9 @@ pub fn alternatives(pinned: &Pinned, detail: &Detail) -> Html {
             .collect()
     });
     let names =
-        [pinned.card.name.as_str()].into_iter().chain(detail.alternatives.iter().map(|other| other.name).take(3));
+        [pinned.package.name.as_str()].into_iter().chain(detail.alternatives.iter().map(|other| other.name).take(3));
     let compare = button_link(&Link::to("/compare").with_all("package", names).done(), "Compare side by side");
-    when(!detail.alternatives.is_empty() && pinned.card.digest.is_some(), || {
+    when(!detail.alternatives.is_empty() && pinned.package.digest.is_some(), || {
         [bullets("rows", rows), cluster([compare])].into_iter().collect()
     })
 }

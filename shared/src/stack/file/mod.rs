@@ -1,8 +1,11 @@
 //! A stack as a user wrote it down: Pi's settings, Orbi's configuration or a plain list of sources.
 
+mod orbi;
+mod settings;
+
 use std::collections::HashMap;
 
-use super::{Entry, Source, StackCode, StackFinding, orbi, settings};
+use super::{Entry, Source, StackCode, StackFinding};
 use crate::text;
 
 /// Real settings files are a few kilobytes.
@@ -89,7 +92,7 @@ impl StackFile {
 }
 
 /// A file's text, for messages that point into it.
-pub(super) struct Document<'a> {
+struct Document<'a> {
     pub name: &'a str,
     pub text: &'a str,
 }
@@ -132,7 +135,7 @@ impl Document<'_> {
         }
     }
 
-    /// What a chat window or a word processor has left on the line of a syntax error.
+    /// A hint for a syntax error whose line has a character that pasting often adds, such as a curly quote.
     pub fn paste_damage(&self, offset: usize) -> Option<&'static str> {
         let line = self.text.split('\n').nth(self.line(offset) - 1)?;
         let marks = [
@@ -150,7 +153,7 @@ impl Document<'_> {
         Ok(())
     }
 
-    /// A finding for a key that nothing reads, if it looks like a slip for one of the `known` keys.
+    /// A finding for a key that nothing reads, if it looks like a typo for one of the `known` keys.
     pub fn misspelled_key(&self, offset: usize, key: &str, known: &[&str]) -> Option<StackFinding> {
         let meant = closest(key, known.iter().copied()).filter(|_| !known.contains(&key))?;
         let message = format!("The key \"{}\" is ignored without a word.", text::one_line(key, 40));
@@ -159,7 +162,7 @@ impl Document<'_> {
     }
 }
 
-/// The name that `typed` is most likely a slip for.
+/// The name that `typed` is most likely a typo for.
 pub fn closest<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed = typed.to_lowercase();
     let most_edits = if typed.len() < 8 { 1 } else { 2 };

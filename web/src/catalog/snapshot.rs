@@ -9,60 +9,62 @@ use piprobe_shared::{PackageSpec, UseCase, Verdict, rank::Ranking};
 use piprobe_store::entity::package::State;
 use strum::VariantArray;
 
-use super::{Card, Sort, facets::Facets};
+use super::{PackageSummary, Sort, facets::Facets};
 
-/// A package's slot is its position in `cards`, which are in the order of their ids.
-pub struct Shelf {
+/// A package's slot is its position in `packages`, which are in the order of their ids.
+pub struct Snapshot {
     /// The Pi versions that every package is probed on, headline first.
     pub pi_versions: Vec<String>,
-    pub cards: Vec<Arc<Card>>,
+    pub packages: Vec<Arc<PackageSummary>>,
     /// Tracked names that the registry does not have.
     pub missing: Vec<String>,
     /// For each Pi that is tracked or has reports, how many packages have each verdict.
     pub verdicts_by_pi: HashMap<String, BTreeMap<Verdict, usize>>,
     pub(super) facets: Facets,
-    pub(super) standing: Vec<f32>,
+    pub(super) rank_boost: Vec<f32>,
     ids: Vec<i64>,
     by_name: Vec<u32>,
     orders: Vec<Vec<u32>>,
     rankings: Vec<Ranking>,
     offered: Owners,
-    held: Owners,
+    exclusive: Owners,
     verdicts: [usize; Verdict::VARIANTS.len()],
 }
 
-impl Shelf {
+impl Snapshot {
     /// `tracked` comes in the order of ids.
-    pub fn new(pi_versions: Vec<String>, tracked: Vec<Arc<Card>>) -> Self {
-        let missing = tracked.iter().filter(|card| card.is_missing()).map(|card| card.name.clone()).collect();
-        let cards: Vec<_> = tracked.into_iter().filter(|card| card.is_shown()).collect();
-        let orders: Vec<_> = Sort::VARIANTS.iter().map(|sort| order(&cards, |card| sort.place(card))).collect();
+    pub fn new(pi_versions: Vec<String>, tracked: Vec<Arc<PackageSummary>>) -> Self {
+        let missing =
+            tracked.iter().filter(|package| package.is_missing()).map(|package| package.name.clone()).collect();
+        let packages: Vec<_> = tracked.into_iter().filter(|package| package.is_shown()).collect();
+        let orders: Vec<_> =
+            Sort::VARIANTS.iter().map(|sort| order(&packages, |package| sort.place(package))).collect();
         let mut candidates = vec![Vec::new(); UseCase::VARIANTS.len()];
-        let (mut offered, mut held) = (Owners::default(), Owners::default());
+        let (mut offered, mut exclusive) = (Owners::default(), Owners::default());
         let mut verdicts = [0; _];
         for &slot in &orders[Sort::Downloads as usize] {
-            let card = &cards[slot as usize];
-            verdicts[card.verdict as usize] += 1;
-            if card.state == State::Listed {
-                card.jobs().for_each(|job| candidates[job as usize].push(card.candidate(job)));
-                offered.add(slot, card.tools());
-                held.add(slot, card.exclusive());
+            let package = &packages[slot as usize];
+            verdicts[package.verdict as usize] += 1;
+            if package.state == State::Listed {
+                package.jobs().for_each(|job| candidates[job as usize].push(package.candidate(job)));
+                offered.add(slot, package.tools());
+                exclusive.add(slot, package.exclusive());
             }
         }
         Self {
-            verdicts_by_pi: verdicts_by_pi(&pi_versions, &cards),
-            facets: Facets::new(&cards, &pi_versions),
-            standing: cards.iter().map(|card| card.standing()).collect(),
-            ids: cards.iter().map(|card| card.id).collect(),
-            by_name: order(&cards, |card| card.name.as_str()),
+            verdicts_by_pi: verdicts_by_pi(&pi_versions, &packages),
+            facets: Facets::new(&packages, &pi_versions),
+            rank_boost: packages.iter().map(|package| package.rank_boost()).collect(),
+            ids: packages.iter().map(|package| package.id).collect(),
+            by_name: order(&packages, |package| package.name.as_str()),
             rankings: candidates.into_iter().map(Ranking::new).collect(),
             offered,
-            held,
+            exclusive,
             pi_versions,
             missing,
             orders,
             verdicts,
-            cards,
+            packages,
         }
     }
 
@@ -71,8 +73,8 @@ impl Shelf {
         self.pi_versions.first().map(String::as_str)
     }
 
-    pub fn at(&self, slot: u32) -> &Card {
-        &self.cards[slot as usize]
+    pub fn at(&self, slot: u32) -> &PackageSummary {
+        &self.packages[slot as usize]
     }
 
     pub(super) fn slot_of_id(&self, id: i64) -> Option<u32> {
@@ -83,26 +85,27 @@ impl Shelf {
         self.by_name.binary_search_by(|&slot| self.at(slot).name.as_str().cmp(name)).ok().map(|at| self.by_name[at])
     }
 
-    pub fn named(&self, name: &str) -> Option<&Card> {
+    pub fn named(&self, name: &str) -> Option<&PackageSummary> {
         self.slot_of_name(name).map(|slot| self.at(slot))
     }
 
-    /// The card for this version on this Pi, when that is the probed pair that lists show.
-    pub fn current(&self, spec: &PackageSpec, pi: Option<&str>) -> Option<&Card> {
-        let card = self.named(spec.name.as_str()).filter(|card| card.digest.is_some() && pi == self.headline_pi())?;
-        (spec.wanted.is_none() || spec.wanted == card.version).then_some(card)
+    /// The package's summary, if it has a report for exactly this version and this Pi.
+    pub fn current(&self, spec: &PackageSpec, pi: Option<&str>) -> Option<&PackageSummary> {
+        let package =
+            self.named(spec.name.as_str()).filter(|package| package.digest.is_some() && pi == self.headline_pi())?;
+        (spec.wanted.is_none() || spec.wanted == package.version).then_some(package)
     }
 
     /// A listed name that this one may be a misspelling of.
     pub fn closest(&self, name: &str) -> Option<&str> {
-        piprobe_shared::stack::closest(name, self.most_used().map(|card| card.name.as_str()))
+        piprobe_shared::stack::closest(name, self.most_used().map(|package| package.name.as_str()))
     }
 
     pub(super) fn order(&self, sort: Sort) -> &[u32] {
         &self.orders[sort as usize]
     }
 
-    pub fn most_used(&self) -> impl Iterator<Item = &Card> {
+    pub fn most_used(&self) -> impl Iterator<Item = &PackageSummary> {
         self.order(Sort::Downloads).iter().map(|&slot| self.at(slot))
     }
 
@@ -111,13 +114,13 @@ impl Shelf {
     }
 
     /// The packages that offer the model this tool, most used first.
-    pub fn offering(&self, tool: &str) -> impl ExactSizeIterator<Item = &Card> + use<'_> {
+    pub fn offering(&self, tool: &str) -> impl ExactSizeIterator<Item = &PackageSummary> + use<'_> {
         self.offered.of(tool).iter().map(|&slot| self.at(slot))
     }
 
     /// The packages that register this tool or `--flag` while loading, most used first.
-    pub fn holders(&self, name: &str) -> impl ExactSizeIterator<Item = &Card> + use<'_> {
-        self.held.of(name).iter().map(|&slot| self.at(slot))
+    pub fn exclusive_owners(&self, name: &str) -> impl ExactSizeIterator<Item = &PackageSummary> + use<'_> {
+        self.exclusive.of(name).iter().map(|&slot| self.at(slot))
     }
 
     pub fn count(&self, verdict: Verdict) -> usize {
@@ -125,7 +128,7 @@ impl Shelf {
     }
 
     pub fn probed(&self) -> usize {
-        self.cards.len() - self.count(Verdict::Pending)
+        self.packages.len() - self.count(Verdict::Pending)
     }
 }
 
@@ -148,15 +151,15 @@ impl Owners {
     }
 }
 
-fn order<'a, K: Ord>(cards: &'a [Arc<Card>], key: impl Fn(&'a Card) -> K) -> Vec<u32> {
-    let mut keyed: Vec<(K, u32)> = cards.iter().map(|card| key(card)).zip(0..).collect();
+fn order<'a, K: Ord>(packages: &'a [Arc<PackageSummary>], key: impl Fn(&'a PackageSummary) -> K) -> Vec<u32> {
+    let mut keyed: Vec<(K, u32)> = packages.iter().map(|package| key(package)).zip(0..).collect();
     keyed.sort_unstable();
     keyed.into_iter().map(|(_, slot)| slot).collect()
 }
 
-fn verdicts_by_pi(tracked: &[String], cards: &[Arc<Card>]) -> HashMap<String, BTreeMap<Verdict, usize>> {
+fn verdicts_by_pi(tracked: &[String], packages: &[Arc<PackageSummary>]) -> HashMap<String, BTreeMap<Verdict, usize>> {
     let mut counts: BTreeMap<&str, BTreeMap<_, _>> = tracked.iter().map(|pi| (pi.as_str(), BTreeMap::new())).collect();
-    for (pi, verdict) in cards.iter().flat_map(|card| &card.matrix) {
+    for (pi, verdict) in packages.iter().flat_map(|package| &package.matrix) {
         *counts.entry(pi).or_default().entry(*verdict).or_default() += 1;
     }
     counts.into_iter().map(|(pi, counts)| (pi.to_owned(), counts)).collect()

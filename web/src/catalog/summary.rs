@@ -12,9 +12,9 @@ use piprobe_store::{
 const TREND_DAMPING: f64 = 200.0;
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Card(pub Listing);
+pub struct PackageSummary(pub Listing);
 
-impl Deref for Card {
+impl Deref for PackageSummary {
     type Target = Listing;
 
     fn deref(&self) -> &Listing {
@@ -22,7 +22,7 @@ impl Deref for Card {
     }
 }
 
-impl Card {
+impl PackageSummary {
     /// Whether lists show it. A name that a visitor typed stays off them until the registry has served it.
     pub fn is_shown(&self) -> bool {
         let served = matches!(self.state, State::Listed | State::Unpublished);
@@ -56,7 +56,7 @@ impl Card {
         self.digest.as_ref().map_or(&[], |digest| &digest.outcomes)
     }
 
-    /// The main job first. What a probe saw takes the place of what its words suggest.
+    /// The main one first. They come from its report if that has any, and otherwise from the classifier.
     pub fn jobs(&self) -> impl Iterator<Item = UseCase> {
         let guessed = if self.outcomes().is_empty() { self.use_cases.as_slice() } else { &[] };
         self.outcomes().iter().map(|(job, ..)| *job).chain(guessed.iter().copied())
@@ -79,16 +79,16 @@ impl Card {
         self.digest.as_ref().map_or(&[], |digest| &digest.exclusive)
     }
 
-    /// Whether it is among the shelf's holders of this tool or flag.
-    pub fn holds(&self, name: &str) -> bool {
-        self.state == State::Listed && self.exclusive().iter().any(|held| held == name)
+    /// Whether the snapshot lists it among the `exclusive_owners` of this tool or flag.
+    pub fn has_exclusive(&self, name: &str) -> bool {
+        self.state == State::Listed && self.exclusive().iter().any(|exclusive| exclusive == name)
     }
 
     pub fn tokens(&self) -> Option<i64> {
         self.digest.as_ref().map(|digest| digest.tokens_added)
     }
 
-    /// The token cost of a package that got as far as a model request. One that cannot load is not free.
+    /// The token cost, if the package got as far as a model request. A package that cannot load has none, rather than 0.
     pub fn measured_tokens(&self) -> Option<i64> {
         self.tokens().filter(|&tokens| tokens != 0 || self.startup_ms().is_some() || self.verdict != Verdict::Broken)
     }
@@ -127,8 +127,8 @@ impl Card {
         Candidate { monthly_downloads: self.downloads(), deprecated: self.deprecated.is_some(), ..candidate }
     }
 
-    /// What a text match is multiplied by: among equal matches, the used and the working come first.
-    pub fn standing(&self) -> f32 {
+    /// What a text match is multiplied by: among equal matches, popular and working packages come first.
+    pub fn rank_boost(&self) -> f32 {
         let works = match self.verdict {
             Verdict::Ready => 1.2,
             Verdict::Caveats => 1.12,

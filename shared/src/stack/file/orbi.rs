@@ -14,8 +14,11 @@ use toml::{
     de::{DeTable, DeValue},
 };
 
-use super::{Entry, Format, MAX_ENTRIES, ParseError, Source, StackCode, StackFile, StackFinding, file::Document};
-use crate::text;
+use super::{Document, Format, MAX_ENTRIES, ParseError, StackFile};
+use crate::{
+    stack::{Entry, Source, StackCode, StackFinding},
+    text,
+};
 
 const LIST_KEY: &str = "pi_extensions";
 const ENTRY_KEYS: [&str; 3] = ["source", "enabled", "env"];

@@ -1,10 +1,13 @@
 //! The few facts about a report that lists, facets and rankings need.
 
-use piprobe_shared::{FindingCode, Outcome, Report, Severity, UseCase, Verdict, rank::Candidate, report::Kind, text};
+mod absent_effect;
+
+pub use absent_effect::AbsentEffect;
+use piprobe_shared::{
+    FindingCode, Outcome, Report, Severity, UseCase, Verdict, rank::Candidate, report::Kind, stack, text,
+};
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
-
-use super::Restraint;
 
 /// Every web process holds one digest per package in memory, so each list in it is bounded.
 const MAX_NAMES: usize = 200;
@@ -26,17 +29,15 @@ pub struct Digest {
     pub commands: Vec<String>,
     /// Tools and `--flags` registered while loading. Pi exits when two packages share one.
     pub exclusive: Vec<String>,
-    /// What the probe was in a position to see, and did not see.
-    pub restraints: Vec<Restraint>,
+    /// Effects that the probe looked for and did not see.
+    #[serde(rename = "restraints")]
+    pub absent_effects: Vec<AbsentEffect>,
 }
 
 impl Digest {
     pub fn of(report: &Report) -> Self {
-        let extensions = &report.inventory.extensions;
-        let flags = extensions.iter().flat_map(|extension| &extension.flags);
-        let flags = flags.map(|flag| format!("--{}", flag.trim_start_matches('-')));
         let warnings = report.findings.iter().filter(|finding| finding.severity == Severity::Warning);
-        let restraints = Restraint::VARIANTS.iter().copied();
+        let absent_effects = AbsentEffect::VARIANTS.iter().copied();
         Self {
             summary: report.summary.clone(),
             tokens_added: report.tokens_added,
@@ -46,8 +47,8 @@ impl Digest {
             kinds: report.inventory.kinds.clone(),
             tools: bounded(report.tools.iter().map(|tool| tool.name.clone())),
             commands: bounded(report.commands.iter().map(|command| command.name.clone())),
-            exclusive: bounded(extensions.iter().flat_map(|extension| extension.tools.iter().cloned()).chain(flags)),
-            restraints: restraints.filter(|restraint| restraint.shown_by(report)).collect(),
+            exclusive: bounded(stack::exclusive_names(report)),
+            absent_effects: absent_effects.filter(|effect| effect.holds_for(report)).collect(),
         }
     }
 

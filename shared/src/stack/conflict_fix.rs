@@ -2,34 +2,37 @@
 
 use std::collections::HashSet;
 
-use super::{ConflictEffect, Entry, StackFinding, StackReport, clash, clash::Claim};
+use super::{
+    ConflictEffect, Entry, StackFinding, StackReport,
+    registration::{self, Owner},
+};
 use crate::{Report, rank::Candidate, report::Extension, text};
 
 const MAX_ALTERNATIVES: usize = 3;
 
-pub(super) fn advice(effect: ConflictEffect, claims: &[Claim]) -> String {
+pub(super) fn advice(effect: ConflictEffect, owners: &[Owner]) -> String {
     let first = match effect {
         ConflictEffect::PiExits => "Remove or replace one of them",
         ConflictEffect::FirstWins => "List the one that you want first",
         ConflictEffect::LastWins => "List the one that you want last",
         ConflictEffect::Renamed => "Use the numbered names",
     };
-    // The cheapest extension to lose is one of several in its package, with few tools. Among equals, the later one.
-    let loss = |claim: &&Claim| (claim.member.extensions().nth(1).is_none(), tools(claim.extension).count());
-    let Some(claim) = claims.iter().rev().filter(|claim| !claim.member.is_loose()).min_by_key(loss) else {
+    // Prefer to turn off an extension that is one of several in its package and has few tools. Among equals, the last.
+    let loss = |owner: &&Owner| (owner.member.extensions().nth(1).is_none(), tools(owner.extension).count());
+    let Some(owner) = owners.iter().rev().filter(|owner| !owner.member.is_loose()).min_by_key(loss) else {
         return format!("{first}.");
     };
-    let Entry { source, filter, .. } = claim.member.pinned();
-    let filtered = Entry { source, filter: filter.without_extension(&claim.extension.path), place: None };
-    let lost = match text::list(tools(claim.extension), 4) {
-        _ if claim.member.extensions().nth(1).is_none() => {
+    let Entry { source, filter, .. } = owner.member.pinned();
+    let filtered = Entry { source, filter: filter.without_extension(&owner.extension.path), place: None };
+    let lost = match text::list(tools(owner.extension), 4) {
+        _ if owner.member.extensions().nth(1).is_none() => {
             " (its only extension; any skills, prompts and themes stay)".to_owned()
         }
         tools if tools.is_empty() => String::new(),
         tools => format!(" (which drops {tools})"),
     };
     let advice =
-        format!("{first}, or turn off that extension of {}{lost} with {}", claim.member.name(), filtered.to_setting());
+        format!("{first}, or turn off that extension of {}{lost} with {}", owner.member.name(), filtered.to_setting());
     text::printable(&advice)
 }
 
@@ -37,10 +40,11 @@ fn tools(extension: &Extension) -> impl Iterator<Item = &String> {
     extension.tools.iter().chain(&extension.late_tools)
 }
 
-/// Adds to each serious conflict the first `candidates` that pass a party's main job and clash with nobody else.
+/// Adds to each serious conflict the first `candidates` that pass the main use case of a package in it,
+/// and clash with no other member.
 pub fn suggest_alternatives(stack: &mut StackReport, candidates: &[&Report]) {
     let names = |report: &Report| -> HashSet<_> {
-        let all = report.inventory.extensions.iter().flat_map(clash::names);
+        let all = report.inventory.extensions.iter().flat_map(registration::names);
         all.map(|(kind, name, _)| (kind, name)).collect()
     };
     let members: Vec<_> = stack.packages.iter().map(|report| (report, names(report))).collect();
