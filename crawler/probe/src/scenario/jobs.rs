@@ -95,7 +95,8 @@ impl Scenario<'_> {
         Ok(())
     }
 
-    /// Does the jobs. Trouble counts only if it happens twice, so then they are done again.
+    /// Does the jobs, and starts Pi again while some are left. Trouble counts only if it happens twice, so after any
+    /// they are all done a second time. A run with keys only shows where the keys go, and is not repeated.
     async fn work(
         &mut self,
         purpose: Purpose,
@@ -105,36 +106,15 @@ impl Scenario<'_> {
         notes: &mut Notes,
     ) -> Result<(), ProbeError> {
         let (before, first) = (notes.clone(), self.runs.len());
-        self.work_once(purpose, mode, conditions, jobs.clone(), notes).await?;
-        let known = |run: &Run| self.runs[..first].iter().filter(|old| old.trouble() == run.trouble()).count() >= 2;
-        let doubtful = |run: &Run| {
-            (run.trouble().is_some() && !known(run))
-                || run.attempts.iter().any(|attempt| matches!(attempt.proof, Proof::Refuted(_)))
-        };
-        if self.runs[first..].iter().any(doubtful) {
-            *notes = before;
-            self.work_once(purpose, mode, conditions, jobs, notes).await?;
-        }
-        Ok(())
-    }
-
-    async fn work_once(
-        &mut self,
-        purpose: Purpose,
-        mode: Mode,
-        conditions: &Conditions,
-        jobs: Vec<Job>,
-        notes: &mut Notes,
-    ) -> Result<(), ProbeError> {
-        let mut jobs = VecDeque::from(jobs);
-        for _ in 0..MAX_STARTS {
+        let (mut left, mut starts, mut may_repeat) = (VecDeque::from(jobs.clone()), 0, purpose != Purpose::Keys);
+        loop {
             self.bench.reset(conditions, None).await?;
             let mut start = Start::new(purpose, mode, conditions);
             // A second prompt shows what a package adds when a prompt begins.
             start.prompts.extend((purpose == Purpose::Tasks).then(|| "Go on.".to_owned()));
             let mut session = Session::start(&self.bench, start).await?;
             let started = session.is_open();
-            tasks::perform(&mut session, &mut jobs, notes, self.live.as_ref()).await?;
+            tasks::perform(&mut session, &mut left, notes, self.live.as_ref()).await?;
             let run = session.finish().await?;
             let saved = notes.take_saved_fact().map(|fact| fact.after(&run));
             self.runs.push(run);
@@ -147,11 +127,24 @@ impl Scenario<'_> {
                 let run = session.finish().await?;
                 self.runs.push(run);
             }
-            if jobs.is_empty() || !started {
-                break;
+            starts += 1;
+            if started && !left.is_empty() && starts < MAX_STARTS {
+                continue;
             }
+            if !may_repeat || !self.has_unconfirmed_trouble(first) {
+                return Ok(());
+            }
+            (left, starts, may_repeat, *notes) = (jobs.clone().into(), 0, false, before.clone());
         }
-        Ok(())
+    }
+
+    /// Whether a run from index `first` on refuted a task, or had trouble that earlier runs have not shown twice.
+    fn has_unconfirmed_trouble(&self, first: usize) -> bool {
+        let known = |run: &Run| self.runs[..first].iter().filter(|old| old.trouble() == run.trouble()).count() >= 2;
+        self.runs[first..].iter().any(|run| {
+            (run.trouble().is_some() && !known(run))
+                || run.attempts.iter().any(|attempt| matches!(attempt.proof, Proof::Refuted(_)))
+        })
     }
 
     /// While its main job is unproven, gives the package each thing that it may have missed.
@@ -231,7 +224,7 @@ impl Scenario<'_> {
         if !calls.is_empty() {
             self.progress.stage("Trying its tools with planted keys");
             let conditions = Conditions { provider_keys: true, ..base.clone() };
-            self.work_once(
+            self.work(
                 Purpose::Keys,
                 Mode::Print,
                 &conditions,
