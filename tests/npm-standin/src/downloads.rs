@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Fault,
-    server::{Call, error},
+    http::{Call, error},
     world::World,
 };
 

@@ -7,7 +7,7 @@ use axum::{
     response::{Html, IntoResponse, Response},
 };
 
-use crate::{Settings, server::error};
+use crate::{Settings, http::error};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Service {
@@ -88,7 +88,7 @@ impl Fault {
             Self::TooManyRequests(Some(secs)) => ([(RETRY_AFTER, secs.to_string())], page(429)).into_response(),
             Self::Status(status) => page(status),
             Self::Garbage => b"{\"name\":\xff\x00<html>".as_slice().into_response(),
-            Self::Json(body) => crate::server::json_bytes(body),
+            Self::Json(body) => crate::http::json_bytes(body),
             Self::Delay(_) => return None,
         })
     }

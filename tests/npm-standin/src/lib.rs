@@ -6,6 +6,7 @@
 mod downloads;
 mod ecosystem;
 mod gate;
+mod http;
 mod package;
 mod registry;
 mod replication;

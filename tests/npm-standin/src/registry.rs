@@ -11,15 +11,14 @@ use axum::{
     http::{StatusCode, header},
     response::{IntoResponse, Response},
 };
-use chrono::{DateTime, SecondsFormat, Utc};
 use flate2::read::GzDecoder;
 use serde::Serialize;
 use serde_json::{Map, Value, json, value::RawValue};
 
 use crate::{
+    http::{Call, error, json_bytes},
     search,
-    server::{Call, error, json_bytes},
-    world::{Document, Release, World},
+    world::{Document, Release, World, timestamp},
 };
 
 const ABBREVIATED: &str = "application/vnd.npm.install-v1+json";
@@ -80,10 +79,6 @@ fn version(document: &Document, wanted: &str) -> Option<Response> {
 fn dist_tags(document: &Document) -> BTreeMap<&str, &str> {
     let tagged = document.versions.iter().map(|release| (release.tag.as_str(), release.version.as_str()));
     tagged.chain(document.latest().map(|latest| ("latest", latest.version.as_str()))).collect()
-}
-
-pub fn timestamp(time: DateTime<Utc>) -> String {
-    time.to_rfc3339_opts(SecondsFormat::Millis, true)
 }
 
 #[derive(Serialize)]

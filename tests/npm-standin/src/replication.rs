@@ -10,7 +10,7 @@ use axum::{
 use serde_json::{Value, json};
 
 use crate::{
-    server::{Call, error},
+    http::{Call, error},
     world::World,
 };
 

@@ -11,9 +11,8 @@ use chrono::Utc;
 use serde_json::{Value, json};
 
 use crate::{
-    registry::timestamp,
-    server::Call,
-    world::{Document, World},
+    http::Call,
+    world::{Document, World, timestamp},
 };
 
 const MAX_SIZE: usize = 250;

@@ -9,47 +9,19 @@ use std::{
 
 use anyhow::Context;
 use axum::{
-    Json, Router,
+    Router,
     body::Bytes,
     extract::{Query, State},
-    http::{HeaderMap, HeaderName, Method, StatusCode, Uri, header},
-    response::{IntoResponse, Response},
+    http::{HeaderMap, Method, Uri, header},
+    response::Response,
     serve::ListenerExt,
 };
 use percent_encoding::percent_decode_str;
-use serde_json::json;
 use tokio::runtime::Runtime;
 
-use crate::{Fault, Request, Service, downloads, registry, replication, world::World};
+use crate::{Fault, Request, Service, downloads, http::Call, registry, replication, world::World};
 
 const SERVICES: [Service; 3] = [Service::Registry, Service::Downloads, Service::Replication];
-
-/// A request as a service sees it.
-pub struct Call {
-    /// Percent-decoded, without the leading slash.
-    pub path: String,
-    pub query: HashMap<String, String>,
-    pub headers: HeaderMap,
-    pub body: Bytes,
-}
-
-impl Call {
-    pub fn header(&self, name: HeaderName) -> Option<&str> {
-        self.headers.get(name)?.to_str().ok()
-    }
-
-    pub fn number<N: std::str::FromStr>(&self, parameter: &str) -> Option<N> {
-        self.query.get(parameter)?.parse().ok()
-    }
-}
-
-pub fn error(status: StatusCode, message: &str) -> Response {
-    (status, Json(json!({"error": message}))).into_response()
-}
-
-pub fn json_bytes(body: impl Into<Bytes>) -> Response {
-    ([(header::CONTENT_TYPE, "application/json")], body.into()).into_response()
-}
 
 pub struct Server {
     urls: Vec<String>,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use axum::body::Bytes;
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, SecondsFormat, Utc};
 use serde_json::{
     Value,
     value::{RawValue, to_raw_value},
@@ -13,6 +13,10 @@ use crate::{Settings, gate::Gate};
 
 /// Near npm's own numbering, so that a follower's look-back does not reach the start.
 const FIRST_SEQ: u64 = 140_000_000;
+
+pub fn timestamp(time: DateTime<Utc>) -> String {
+    time.to_rfc3339_opts(SecondsFormat::Millis, true)
+}
 
 /// One published version.
 pub struct Release {
