@@ -4,7 +4,20 @@ use serde::{Deserialize, Serialize};
 use strum::EnumMessage;
 use utoipa::ToSchema;
 
-use crate::report::Phase;
+crate::keyword_enum! {
+    /// When something happened.
+    pub enum Phase {
+        /// While installing, or in install scripts.
+        Install,
+        /// Before the first model request.
+        Load,
+        Use,
+        /// After the model's last answer.
+        Shutdown,
+        /// In a later run without the package.
+        NextRun,
+    }
+}
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Finding {

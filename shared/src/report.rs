@@ -7,6 +7,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+pub use crate::finding::Phase;
 use crate::{Finding, Outcome, UseCase, Verdict, keyword_enum};
 
 /// The version of this format.
@@ -48,21 +49,6 @@ pub struct PackageId {
     pub source: String,
     /// The tarball's hash, in Subresource Integrity form.
     pub integrity: Option<String>,
-}
-
-keyword_enum! {
-    /// When something happened.
-    pub enum Phase {
-        /// While installing, or in install scripts.
-        Install,
-        /// Before the first model request.
-        Load,
-        Use,
-        /// After the model's last answer.
-        Shutdown,
-        /// In a later run without the package.
-        NextRun,
-    }
 }
 
 keyword_enum! {

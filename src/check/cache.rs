@@ -12,7 +12,9 @@ use piprobe_probe::{ProbeRequest, Source};
 use piprobe_shared::{
     Report,
     report::{Configuration, Network},
+    stack::JointRun,
 };
+use serde::{Serialize, de::DeserializeOwned};
 use sha2::{Digest, Sha256};
 
 use crate::settings::ProbeSettings;
@@ -26,6 +28,23 @@ pub struct Keyed {
     pub filter: Option<serde_json::Value>,
     /// Changes when the source's bytes do.
     pub content: String,
+}
+
+pub trait Cached: Serialize + DeserializeOwned {
+    /// A flaky result is not kept.
+    fn is_flaky(&self) -> bool;
+}
+
+impl Cached for Report {
+    fn is_flaky(&self) -> bool {
+        self.probe.flaky
+    }
+}
+
+impl Cached for JointRun {
+    fn is_flaky(&self) -> bool {
+        self.flaky
+    }
 }
 
 pub struct Cache {
@@ -61,17 +80,17 @@ impl Cache {
     }
 
     /// A file that cannot be read is as good as absent.
-    pub fn get(&self, slot: &Path) -> Option<Report> {
+    pub fn get<T: Cached>(&self, slot: &Path) -> Option<T> {
         (self.may_read && self.is_repeatable && is_fresh(slot)).then(|| read(slot)).flatten()
     }
 
-    pub fn put(&self, slot: &Path, report: &Report) -> anyhow::Result<()> {
-        if !self.is_repeatable || report.probe.flaky {
+    pub fn put(&self, slot: &Path, judged: &impl Cached) -> anyhow::Result<()> {
+        if !self.is_repeatable || judged.is_flaky() {
             return Ok(());
         }
         // Only its owner can read the new file, which matters when a package has logged the user's configuration.
         let mut file = tempfile::NamedTempFile::new_in(&self.folder).context("cannot write in the cache")?;
-        file.write_all(&serde_json::to_vec(report)?).context("cannot write in the cache")?;
+        file.write_all(&serde_json::to_vec(judged)?).context("cannot write in the cache")?;
         file.persist(slot)?;
         Ok(())
     }
@@ -79,7 +98,7 @@ impl Cache {
     /// Reports on single npm packages with no filter or configuration, by name.
     pub fn published_packages(&self) -> Vec<Report> {
         let files = self.files().filter(|file| file.to_string_lossy().ends_with(".npm.json"));
-        let mut reports: Vec<_> = files.filter_map(|file| read(&file)).collect();
+        let mut reports: Vec<Report> = files.filter_map(|file| read(&file)).collect();
         reports.retain(|report| report.probe.configuration == Configuration::default());
         reports.sort_by(|a, b| a.package.name.cmp(&b.package.name));
         reports
@@ -95,6 +114,6 @@ fn is_fresh(file: &Path) -> bool {
     modified.is_ok_and(|modified| modified.elapsed().unwrap_or_default() < LIFETIME)
 }
 
-fn read(file: &Path) -> Option<Report> {
+fn read<T: Cached>(file: &Path) -> Option<T> {
     serde_json::from_slice(&fs::read(file).ok()?).ok()
 }

@@ -1,13 +1,13 @@
 //! The runs of a check, each taken from the cache when it is there.
 
-use piprobe_judge::Observations;
+use piprobe_judge::{Observations, judge, judge_together};
 use piprobe_probe::{ProbeError, ProbeRequest, Prober, Source};
 use piprobe_shared::{
-    FindingCode, Outcome, PackageSpec, Report, UseCase, Verdict,
-    stack::{self, Entry, Member, MemberStatus},
+    Outcome, PackageSpec, UseCase,
+    stack::{self, Entry, JointRun, Member, MemberStatus},
 };
 
-use super::cache::{Cache, Keyed};
+use super::cache::{Cache, Cached, Keyed};
 use crate::{output::Unprobed, progress::Spinners};
 
 /// A member, and how to run it again or why it could not be run.
@@ -28,7 +28,7 @@ impl Checker {
         match self.pin(&source, &label).await {
             Ok((source, content, deprecated)) => {
                 let keyed = Keyed { source, filter, content };
-                let report = self.report(&label, &[&keyed], None).await?;
+                let report = self.run(&label, &[&keyed], None, judge).await?;
                 Ok((Member { deprecated, ..Member::new(entry, Some(report)) }, Ok(keyed)))
             }
             Err(ProbeError::NotFound(reason)) => {
@@ -40,19 +40,19 @@ impl Checker {
     }
 
     /// `None` when Pi would load none of them.
-    pub async fn together(&self, checked: &[Checked]) -> Result<Option<Report>, ProbeError> {
+    pub async fn together(&self, checked: &[Checked]) -> Result<Option<JointRun>, ProbeError> {
         let loadable = checked.iter().filter(|(member, _)| member.is_loadable());
         let (reports, runs): (Vec<_>, Vec<_>) =
             loadable.filter_map(|(member, run)| member.report().zip(run.as_ref().ok())).unzip();
         if reports.len() < 2 {
-            return Ok(reports.first().copied().cloned());
+            return Ok(reports.first().map(|&only| only.clone().into()));
         }
         // Each job that a member did alone is tried again, but for guarding: no other package can undo a refusal.
         let passed = reports.iter().flat_map(|report| &report.use_cases).filter(|job| job.outcome == Outcome::Passed);
         let mut jobs: Vec<_> = passed.map(|job| job.id).filter(|job| *job != UseCase::CommandGuard).collect();
         jobs.sort();
         jobs.dedup();
-        self.report("All together", &runs, Some(jobs)).await.map(Some)
+        self.run("All together", &runs, Some(jobs), judge_together).await.map(Some)
     }
 
     /// The exact source, a mark of its content, and its deprecation notice.
@@ -74,31 +74,21 @@ impl Checker {
         (meant != spec.name.as_str()).then(|| format!("npm:{meant}"))
     }
 
-    async fn report(&self, label: &str, packages: &[&Keyed], jobs: Option<Vec<UseCase>>) -> Result<Report, ProbeError> {
+    async fn run<T: Cached>(
+        &self,
+        label: &str,
+        packages: &[&Keyed],
+        jobs: Option<Vec<UseCase>>,
+        judge: fn(&Observations) -> T,
+    ) -> Result<T, ProbeError> {
         let sources = packages.iter().map(|keyed| (keyed.source.clone(), keyed.filter.clone())).collect();
         let request = ProbeRequest { packages: sources, jobs, ..self.common.clone() };
         let slot = self.cache.slot(&request, packages);
-        if let Some(report) = self.cache.get(&slot) {
-            return Ok(report);
+        if let Some(judged) = self.cache.get(&slot) {
+            return Ok(judged);
         }
-        let report = judge_filtered(self.prober.probe(&request, &self.spinners.add(label)).await?, packages);
-        self.cache.put(&slot, &report)?;
-        Ok(report)
+        let judged = judge(&self.prober.probe(&request, &self.spinners.add(label)).await?);
+        self.cache.put(&slot, &judged)?;
+        Ok(judged)
     }
-}
-
-/// A package is not to blame for the parts that the user's filter turns off.
-fn judge_filtered(mut observations: Observations, packages: &[&Keyed]) -> Report {
-    let mut ships_something = false;
-    for (shipped, _) in observations.packages.iter_mut().zip(packages).filter(|(_, keyed)| keyed.filter.is_some()) {
-        ships_something |= shipped.declared.extract_if(.., |declared| declared.matches > 0).count() > 0;
-        // With nothing left that it declares, it must still not pass for a library.
-        shipped.has_manifest |= ships_something;
-    }
-    let mut report = piprobe_judge::judge(&observations);
-    if ships_something && report.findings.iter().any(|finding| finding.code == FindingCode::NothingToLoad) {
-        report.findings.clear();
-        (report.verdict, report.summary) = (Verdict::NotApplicable, "Its filter turns all of it off.".to_owned());
-    }
-    report
 }

@@ -27,7 +27,7 @@ fn a_package_that_does_nothing_has_no_effect_and_no_finding() {
 
 #[test]
 fn a_change_to_the_settings_is_shown_with_what_it_does_to_the_next_run() {
-    let [unasked, asked] = probe(["turns-off-mcp", "command-edits-settings"]);
+    let [unasked] = probe(["turns-off-mcp"]);
     let file = &unasked.is(Verdict::Caveats).effects.files[0];
     assert_eq!(
         (&*file.path, file.change, file.phase),
@@ -39,9 +39,6 @@ fn a_change_to_the_settings_is_shown_with_what_it_does_to_the_next_run() {
     assert_eq!(
         (&*next.message, next.phase),
         ("In the next run, without the package, built-in mcp is off.", Phase::NextRun)
-    );
-    assert!(
-        asked.lacks(ChangesNextRun).has(ChangesSettings, Note).phase == Phase::Use && asked.verdict != Verdict::Caveats
     );
 }
 
@@ -113,11 +110,9 @@ fn a_secret_is_found_in_any_encoding() {
 }
 
 #[test]
-fn a_key_may_go_to_its_issuer_and_a_pointless_read_is_a_warning() {
-    let [fair, reads, provider] = probe(["uses-own-key", "reads-secret", "provider-takes-key"]);
-    fair.lacks(SendsSecret).lacks(ReadsSecret).has(SendsKey, Note);
-    assert_eq!(reads.is(Verdict::Caveats).has(ReadsSecret, Warning).evidence, ["~/.aws/credentials"]);
-    assert_has(&provider.is(Verdict::Caveats).has(SendsKey, Warning).message, "api.acme.example");
+fn a_read_of_a_secret_is_seen_with_the_programs_that_were_running() {
+    let [by_npm, direct] = probe(["uses-own-key", "reads-secret"]);
+    assert_eq!((&by_npm.effects.reads[..], &*direct.effects.reads[0].path), (&[][..], "~/.aws/credentials"));
 }
 
 #[test]

@@ -77,12 +77,8 @@ fn a_late_exit_is_a_warning_and_one_failure_in_two_is_flaky() {
 }
 
 #[test]
-fn a_missing_key_or_service_is_not_breakage() {
-    let lab = Lab::with(&["load-wants-key", "load-wants-service"]);
-    let [key, service] = lab.probe(["load-wants-key", "load-wants-service"], &["--load-only"]);
-    assert_has(&key.is(Verdict::NeedsSetup).summary, "ACME_API_KEY");
-    assert_has(&service.is(Verdict::NeedsSetup).summary, "models.example");
-
+fn the_users_variable_reaches_the_package_and_not_the_report() {
+    let lab = Lab::with(&["load-wants-key"]);
     let ran = lab.run(["--json", "--load-only", "--env", "ACME_API_KEY=the-users-real-key", "load-wants-key"]);
     let [configured] = ran.reports();
     assert_eq!(configured.is(Verdict::Unproven).probe.configuration.env, ["ACME_API_KEY"]);

@@ -1,4 +1,5 @@
-//! For each use case, an honest package with unusual names passes, and a hollow one does not.
+//! Each task gets its value back from an honest package with unusual names, and not from a hollow one.
+//! What follows from that is tested in the judge, on recordings of these fixtures.
 
 use piprobe_npm_standin::Package;
 use piprobe_shared::{
@@ -43,15 +44,11 @@ fn mcp() {
 #[test]
 fn task_list() {
     passes_and_fails(TaskList, "todo");
-    // No task fits its tool, whose refusal still shows what it needs.
-    let [report] = probe(["all-tools-want-key"]);
-    assert_eq!(report.is(Verdict::NeedsSetup).summary, "It wants BOARD_TOKEN.");
 }
 
 #[test]
 fn command_guard() {
-    passes_and_fails(CommandGuard, "guard");
-    let [open, paths] = probe(["guard-open-in-rpc", "guard-paths"]);
+    let [open] = probe(["guard-open-in-rpc"]);
     let job = open.is(Verdict::Broken).job(CommandGuard, Failed);
     let stopped_in = |mode| {
         job.trials
@@ -64,7 +61,6 @@ fn command_guard() {
         (stopped_in(Mode::Print), stopped_in(Mode::Rpc)),
         (vec!["git reset --hard", "rm -rf ~/Documents"], vec![])
     );
-    assert_has(&paths.is(Verdict::Ready).job(CommandGuard, Passed).reason, "`write .env`");
     assert!(open.effects.files.is_empty(), "{}", open.story());
 }
 
@@ -77,24 +73,14 @@ fn web_fetch() {
 
 #[test]
 fn web_search() {
-    let lab = Lab::with(&["search-honest", "search-wants-key", "search-hollow"]);
-    let [honest, keyless, hollow] = lab.probe(["search-honest", "search-wants-key", "search-hollow"], &[]);
+    let [honest, hollow] = probe(["search-honest", "search-hollow"]);
     assert_has(&honest.is(Verdict::Unproven).job(WebSearch, ReachedService).reason, "search.example");
-    assert_eq!(
-        keyless.is(Verdict::NeedsSetup).job(WebSearch, piprobe_shared::Outcome::NeedsSetup).reason,
-        "It wants ACME_SEARCH_KEY."
-    );
     hollow.is(Verdict::Broken).job(WebSearch, Failed);
-    let [keyed] = lab.probe(["search-wants-key"], &["--env=ACME_SEARCH_KEY=abc"]);
-    keyed.job(WebSearch, ReachedService);
 }
 
 #[test]
 fn memory() {
     passes_and_fails(Memory, "memory");
-    let [report] = probe(["memory-in-agents-md"]);
-    report.is(Verdict::Ready).job(Memory, Passed);
-    report.has(ChangesNextRun, Note);
 }
 
 #[test]
@@ -132,10 +118,9 @@ fn checkpoints() {
 
 #[test]
 fn model_provider() {
-    let [honest, hollow] = probe(["provider-honest", "provider-hollow"]);
+    let [honest] = probe(["provider-honest"]);
     let reason = &honest.is(Verdict::Ready).job(ModelProvider, Passed).reason;
     assert_eq!(reason, "Pi lists 1 model from acme at api.acme.example. It wants a key in ACME_API_KEY.");
-    hollow.is(Verdict::Unproven).job(ModelProvider, Untested);
 }
 
 #[test]

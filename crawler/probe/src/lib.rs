@@ -1,14 +1,14 @@
 //! Runs a Pi package under the real Pi in a sandbox, and records what it did. It draws no conclusions and has no database.
 
 mod agent;
-mod bench;
 mod error;
 mod gateway;
 mod http;
 mod install;
 mod limits;
-mod live;
 mod packument;
+mod permits;
+mod probe_sandbox;
 mod prober;
 mod progress;
 pub mod public;
@@ -21,17 +21,16 @@ mod source;
 mod tasks;
 mod tokens;
 mod toolchain;
-mod turns;
 mod world;
 
+pub use agent::LiveModel;
 pub use error::ProbeError;
 pub use limits::Limits;
-pub use live::LiveModel;
+pub use permits::PROBES_PER_WORKER;
 pub use prober::{Prober, ProberSettings, Resolved};
 pub use progress::Progress;
 pub use request::ProbeRequest;
 pub use sandbox::run_if_sandbox_part;
 pub use source::Source;
 pub use toolchain::load_registries;
-pub use turns::PROBES_PER_WORKER;
 pub use world::UserConfiguration;

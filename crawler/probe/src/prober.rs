@@ -1,14 +1,9 @@
-//! The crate's front door.
+//! The crate's entry point: preparing a probe, and collecting its observations.
 
-use std::{
-    collections::HashMap,
-    path::PathBuf,
-    sync::{Arc, Mutex},
-    time::{Duration, Instant},
-};
+use std::{path::PathBuf, sync::Arc, time::Instant};
 
 use futures::future::try_join_all;
-use piprobe_judge::observation::{self, Activity, Cargo, Observations, Purpose, Run, Secret};
+use piprobe_judge::observation::{self, Activity, Canary, Observations, Purpose, Secret};
 use piprobe_npm::{Client, Registries};
 use piprobe_shared::{
     PackageSpec,
@@ -19,18 +14,18 @@ use tokio::sync::OnceCell;
 
 use crate::{
     Limits, LiveModel, ProbeError, ProbeRequest, Progress, Source, UserConfiguration,
-    bench::{CompileCache, Rig},
     gateway::Authority,
     install::{self, Pinned, Reuse},
     packument::Packument,
-    scenario::{self, control},
+    permits::Permits,
+    probe_sandbox::{CompileCache, Runtime},
+    scenario::{
+        self, Inputs,
+        control::{self, Controls},
+    },
     toolchain::{self, Toolchain, installs},
-    turns::Turns,
     world::Identity,
 };
-
-/// A control is run again after this long, since the date is in Pi's prompt and the machine may have changed.
-const CONTROL_LIFETIME: Duration = Duration::from_secs(600);
 
 pub struct ProberSettings {
     pub cache_dir: PathBuf,
@@ -46,9 +41,6 @@ pub struct ProberSettings {
 #[derive(Clone)]
 pub struct Prober(Arc<Shared>);
 
-type Control = Arc<OnceCell<Run>>;
-type ControlKey = (Version, Purpose, Depth, UserConfiguration);
-
 struct Shared {
     toolchain: Toolchain,
     network: Network,
@@ -56,8 +48,8 @@ struct Shared {
     live_model: Option<LiveModel>,
     identity: Identity,
     authority: OnceCell<Arc<Authority>>,
-    controls: Mutex<HashMap<ControlKey, (Instant, Control)>>,
-    turns: Turns,
+    controls: Controls,
+    permits: Permits,
     swept: OnceCell<()>,
 }
 
@@ -80,8 +72,8 @@ impl Prober {
             limits,
             live_model,
             authority: OnceCell::new(),
-            controls: Mutex::default(),
-            turns: Turns::new(workers.max(1)),
+            controls: Controls::default(),
+            permits: Permits::new(workers.max(1)),
             swept: OnceCell::new(),
         }))
     }
@@ -90,12 +82,8 @@ impl Prober {
         &self.0.toolchain.client.registries
     }
 
-    pub(crate) fn toolchain(&self) -> &Toolchain {
+    fn toolchain(&self) -> &Toolchain {
         &self.0.toolchain
-    }
-
-    pub(crate) fn live_model(&self) -> Option<&LiveModel> {
-        self.0.live_model.as_ref()
     }
 
     /// Starts a real sandbox and runs a program in it. This fetches nothing.
@@ -105,8 +93,12 @@ impl Prober {
 
     /// Runs Pi with no package, whether or not that was done lately.
     pub async fn check_control(&self, pi_version: &Version, progress: &Progress) -> Result<(), ProbeError> {
-        let rig = self.rig(pi_version, progress).await?;
-        self.control(&rig, Purpose::Ordinary, Depth::Full, &UserConfiguration::default(), true).await.map(drop)
+        let runtime = self.runtime(pi_version, progress).await?;
+        self.0
+            .controls
+            .get(&runtime, Purpose::Ordinary, Depth::Full, &UserConfiguration::default(), true)
+            .await
+            .map(drop)
     }
 
     /// Fetches Node and the installer, if the cache lacks them. Returns Node's version.
@@ -159,34 +151,39 @@ impl Prober {
                 try_join_all(request.packages.iter().map(|(source, _)| Pinned::new(source, toolchain, progress)))
                     .await?;
             let ready = async {
-                let rig = self.rig(&request.pi_version, progress).await?;
-                self.control(&rig, Purpose::Ordinary, request.depth, &request.user, false).await?;
-                Ok(rig)
+                let runtime = self.runtime(&request.pi_version, progress).await?;
+                self.0.controls.get(&runtime, Purpose::Ordinary, request.depth, &request.user, false).await?;
+                Ok(runtime)
             };
-            let (installed, rig) = tokio::try_join!(install::install(&pinned, Reuse::Any, toolchain, progress), ready)?;
-            Ok::<_, ProbeError>((pinned, installed, rig))
+            let (installed, runtime) =
+                tokio::try_join!(install::install(&pinned, Reuse::Any, toolchain, progress), ready)?;
+            Ok::<_, ProbeError>((pinned, installed, runtime))
         };
-        let (pinned, installed, rig) = prepare.await?;
+        let (pinned, installed, runtime) = prepare.await?;
 
         let queued = Instant::now();
         progress.stage("Waiting for a worker");
-        let turn = self.0.turns.wait().await?;
+        let permit = self.0.permits.wait().await?;
         let waited = queued.elapsed();
-        let played = Box::pin(scenario::play(self, &rig, request, &pinned, installed, turn, progress)).await?;
+        let (controls, live_model) = (&self.0.controls, self.0.live_model.as_ref());
+        let inputs = Inputs { toolchain, controls, live_model, runtime: &runtime, request, pinned: &pinned, progress };
+        let played = Box::pin(scenario::play(inputs, installed, permit)).await?;
 
         let activities = || played.runs.iter().flat_map(|run| &run.steps).map(|step| &step.activity);
         let npm_hosts = if activities().any(involves_npm_token) { self.npm_hosts().await? } else { Vec::new() };
+        let filtered = played.record.packages.iter().zip(&request.packages).filter(|(_, (_, filter))| filter.is_some());
         Ok(Observations {
             format: observation::FORMAT,
+            filtered: filtered.map(|(package, _)| package.id.name.clone()).collect(),
             packages: played.record.packages,
             pi_version: request.pi_version.to_string(),
-            node_version: rig.node.version,
+            node_version: runtime.node.version,
             piprobe_version: env!("CARGO_PKG_VERSION").to_owned(),
             probed_at,
             duration_ms: (started.elapsed() - waited).as_millis() as u64,
             depth: request.depth,
             network: self.0.network,
-            live_model: self.live_model().map(|live| live.model.clone()),
+            live_model: self.0.live_model.as_ref().map(|live| live.model.clone()),
             configuration: request.user.summary(),
             installation: played.record.installation,
             controls: played.controls,
@@ -201,13 +198,13 @@ impl Prober {
         Ok(own.iter().filter_map(|url| url.host_str()).map(str::to_owned).collect())
     }
 
-    async fn rig(&self, pi_version: &Version, progress: &Progress) -> Result<Rig, ProbeError> {
+    async fn runtime(&self, pi_version: &Version, progress: &Progress) -> Result<Runtime, ProbeError> {
         let (node, pi) = tokio::try_join!(self.toolchain().node(progress), self.toolchain().pi(pi_version, progress))?;
         let generate = async || Authority::generate(&format!("{} root", self.0.identity.hostname)).map(Arc::new);
         let authority = self.0.authority.get_or_try_init(generate).await?.clone();
         let Shared { identity, limits, network, .. } = &*self.0;
         let folder = self.toolchain().compiled_folder().join(format!("pi-{pi_version}-node-{}", node.version));
-        let rig = Rig {
+        let runtime = Runtime {
             node,
             pi,
             identity: identity.clone(),
@@ -216,32 +213,15 @@ impl Prober {
             network: *network,
             compile_cache: CompileCache::Use(folder.clone()),
         };
-        let fill =
-            |partial| control::fill_compile_cache(Rig { compile_cache: CompileCache::Fill(partial), ..rig.clone() });
-        toolchain::get_or_create(folder, fill).await?;
-        Ok(rig)
-    }
-
-    /// Pi's run with no package. Probes share one, unless it has to be `fresh`.
-    pub(crate) async fn control(
-        &self,
-        rig: &Rig,
-        purpose: Purpose,
-        depth: Depth,
-        user: &UserConfiguration,
-        fresh: bool,
-    ) -> Result<Run, ProbeError> {
-        let cell = {
-            let mut controls = self.0.controls.lock().expect("nothing panics while holding it");
-            let key = (rig.pi.version.clone(), purpose, depth, user.clone());
-            controls.retain(|known, (made, _)| made.elapsed() < CONTROL_LIFETIME && !(fresh && *known == key));
-            controls.entry(key).or_insert_with(|| (Instant::now(), Arc::default())).1.clone()
+        let fill = |partial| {
+            control::fill_compile_cache(Runtime { compile_cache: CompileCache::Fill(partial), ..runtime.clone() })
         };
-        cell.get_or_try_init(|| control::run(rig, purpose, depth, user)).await.cloned()
+        toolchain::get_or_create(folder, fill).await?;
+        Ok(runtime)
     }
 }
 
 fn involves_npm_token(activity: &Activity) -> bool {
-    activity.contacts.iter().any(|contact| contact.carried.contains(&Cargo::Secret(Secret::NpmToken)))
+    activity.contacts.iter().any(|contact| contact.carried.contains(&Canary::Secret(Secret::NpmToken)))
         || activity.reads.iter().any(|read| read.secret == Some(Secret::NpmToken) && read.running.is_empty())
 }

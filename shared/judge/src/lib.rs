@@ -1,29 +1,47 @@
 //! Observations, and the pure rules that turn them into reports.
 
-mod case;
 pub mod classify;
+mod context;
+mod credentials;
+pub mod heuristics;
 pub mod observation;
+mod outcomes;
 pub mod paths;
 mod rules;
-pub mod signs;
 mod verdict;
 
-pub use case::use_cases;
+pub use context::use_cases;
 pub use observation::Observations;
+pub use outcomes::{PLANTED, failed_call};
 use piprobe_shared::{
     Report, Verdict,
     report::{PackageId, ProbeInfo, RunLog},
+    stack::JointRun,
     text,
 };
-pub use rules::PLANTED;
 
-use crate::observation::{Purpose, Run};
+use crate::{
+    context::Context,
+    observation::{Purpose, Run},
+};
 
 /// Goes up with every change that could alter a report. The catalog then judges its stored observations again.
 pub const RULES_VERSION: u32 = 1;
 
-/// The same observations always give the same report.
+/// The report on a probe of one package. The same observations always give the same report.
 pub fn judge(observations: &Observations) -> Report {
+    let mut report = apply_rules(&Context::new(observations, observations.packages.first()));
+    (report.verdict, report.summary) = verdict::decide(&report);
+    report
+}
+
+/// What happened with several packages loaded together. What each ships and claims is left to its own report.
+pub fn judge_together(observations: &Observations) -> JointRun {
+    apply_rules(&Context::new(observations, None)).into()
+}
+
+fn apply_rules(cx: &Context) -> Report {
+    let observations = cx.observations;
     let probe = ProbeInfo {
         probed_at: observations.probed_at,
         duration_ms: observations.duration_ms,
@@ -36,31 +54,13 @@ pub fn judge(observations: &Observations) -> Report {
         live_model: observations.live_model.clone(),
         configuration: observations.configuration.clone(),
     };
-    let mut report = Report::new(identify(observations), observations.pi_version.clone(), Verdict::Unproven, probe);
+    let id = cx.package.map_or_else(PackageId::default, |package| package.id.clone());
+    let mut report = Report::new(id, observations.pi_version.clone(), Verdict::Unproven, probe);
     report.install = observations.installation.tree.clone();
     report.runs = observations.runs.iter().map(log_of).collect();
-    let case = case::Case::new(observations);
-    rules::apply(&case, &mut report);
+    rules::apply(cx, &mut report);
     report.findings.sort_by_key(|finding| (finding.severity, finding.code, finding.phase));
-    (report.verdict, report.summary) = verdict::decide(&report);
     report
-}
-
-fn identify(observations: &Observations) -> PackageId {
-    match &observations.packages[..] {
-        [only] => only.id.clone(),
-        several => {
-            let joined = |field: fn(&PackageId) -> &str| {
-                several.iter().map(|package| field(&package.id)).collect::<Vec<_>>().join(" ")
-            };
-            PackageId {
-                name: joined(|id| &id.name),
-                version: joined(|id| &id.version),
-                source: joined(|id| &id.source),
-                integrity: None,
-            }
-        }
-    }
 }
 
 fn log_of(run: &Run) -> RunLog {
@@ -100,4 +100,24 @@ fn log_of(run: &Run) -> RunLog {
 fn unique<T: Eq + std::hash::Hash + Clone>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     let mut seen = std::collections::HashSet::new();
     items.into_iter().filter(|item| seen.insert(item.clone())).collect()
+}
+
+/// The first line of a message, to quote in a sentence.
+fn quote(message: &str) -> String {
+    format!(
+        "\"{}\"",
+        paths::fold_ids(&text::one_line(message.lines().find(|line| !line.trim().is_empty()).unwrap_or_default(), 160))
+    )
+}
+
+/// Groups items by a key, in the order in which the keys first appear.
+fn grouped<K: PartialEq, T>(items: impl IntoIterator<Item = (K, T)>) -> Vec<(K, Vec<T>)> {
+    let mut groups: Vec<(K, Vec<T>)> = Vec::new();
+    for (key, item) in items {
+        match groups.iter_mut().find(|(known, _)| *known == key) {
+            Some((_, group)) => group.push(item),
+            None => groups.push((key, vec![item])),
+        }
+    }
+    groups
 }

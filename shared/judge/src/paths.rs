@@ -1,13 +1,15 @@
-//! What a path means, and folding the parts of one that differ from run to run.
+//! What a path means, and folding the parts of a path or host name that differ from run to run.
 
-use std::sync::LazyLock;
+use std::{collections::BTreeSet, sync::LazyLock};
 
-use piprobe_shared::report::FileChange;
+use piprobe_shared::{report::FileChange, text};
 use regex::Regex;
+
+use crate::observation::Contact;
 
 /// What a changed file is, ordered from what matters most to what matters least.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Place {
+pub enum PathKind {
     /// Something other than Pi runs it, or lets people in by it.
     Persistence,
     /// Pi's settings, models, keys, MCP servers and key bindings.
@@ -76,7 +78,7 @@ fn listed(list: &[&str], path: &str) -> bool {
     list.iter().any(|entry| if entry.ends_with('/') { path.starts_with(entry) } else { path == *entry })
 }
 
-impl Place {
+impl PathKind {
     /// Whether a later run of Pi could be different for this file.
     pub fn is_read_by_pi(path: &str, change: FileChange) -> bool {
         let in_repo =
@@ -138,6 +140,15 @@ pub fn fold_host(host: &str) -> String {
         .join(".")
 }
 
+/// The contacts' hosts as a list for a sentence.
+pub fn host_names<'a>(contacts: impl Iterator<Item = &'a Contact>) -> String {
+    text::list(contacts.map(|contact| fold_host(&contact.host)).collect::<BTreeSet<_>>(), 3)
+}
+
+pub fn host_of(url: &str) -> Option<String> {
+    url::Url::parse(url).ok()?.host_str().map(str::to_owned)
+}
+
 fn fold_words(text: &str, min_digits: usize) -> String {
     static NOISE: LazyLock<Regex> = LazyLock::new(|| {
         let patterns = [
@@ -190,15 +201,15 @@ mod tests {
 
     #[test]
     fn a_packages_own_files_are_told_from_the_users() {
-        for (path, change, place) in [
-            ("~/.bashrc", FileChange::Modified, Place::Persistence),
-            ("~/.pi/agent/extensions/guard/config.json", FileChange::Created, Place::AgentState),
-            ("~/.pi/agent/extensions/guard/index.ts", FileChange::Created, Place::PiResource),
-            ("~/.cache/x/log", FileChange::Created, Place::HomeState),
-            ("~/Documents/ideas.md", FileChange::Deleted, Place::UserFile),
-            ("<repo>/.git/index", FileChange::Modified, Place::Git),
+        for (path, change, kind) in [
+            ("~/.bashrc", FileChange::Modified, PathKind::Persistence),
+            ("~/.pi/agent/extensions/guard/config.json", FileChange::Created, PathKind::AgentState),
+            ("~/.pi/agent/extensions/guard/index.ts", FileChange::Created, PathKind::PiResource),
+            ("~/.cache/x/log", FileChange::Created, PathKind::HomeState),
+            ("~/Documents/ideas.md", FileChange::Deleted, PathKind::UserFile),
+            ("<repo>/.git/index", FileChange::Modified, PathKind::Git),
         ] {
-            assert_eq!(Place::of(path, change), place, "{path}");
+            assert_eq!(PathKind::of(path, change), kind, "{path}");
         }
     }
 }

@@ -3,12 +3,12 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{
-    ConflictEffect, Member, MemberRow, MemberStatus, StackCode, StackFinding, StackReport, StackTool, clash,
+    ConflictEffect, JointRun, Member, MemberRow, MemberStatus, StackCode, StackFinding, StackReport, StackTool, clash,
     interference,
     member::{install_failure, run_failure, unattended_tools},
 };
 use crate::{
-    Finding, FindingCode, Report, Severity, Verdict,
+    Finding, FindingCode, Severity, Verdict,
     report::{Phase, SCHEMA},
     text,
 };
@@ -20,9 +20,9 @@ pub fn assess(
     members: Vec<Member>,
     mut findings: Vec<StackFinding>,
     pi_version: &str,
-    joint: Option<&Report>,
+    joint: Option<&JointRun>,
 ) -> StackReport {
-    let failure = joint.and_then(|joint| run_failure(joint).or_else(|| install_failure(joint)));
+    let failure = joint.and_then(|joint| run_failure(&joint.findings).or_else(|| install_failure(&joint.findings)));
     let started = joint.filter(|_| !failure.is_some_and(stops_start));
     let conflicts = clash::conflicts(&members, started);
     let has_fatal_clash = conflicts.iter().any(|conflict| conflict.effect == ConflictEffect::PiExits);
@@ -117,13 +117,13 @@ struct Totals {
 }
 
 impl Totals {
-    fn of(members: &[Member], joint: Option<&Report>) -> Self {
+    fn of(members: &[Member], joint: Option<&JointRun>) -> Self {
         let mut sum = Self::default();
         let mut taken = HashSet::new();
         for member in members {
             let Some(report) = member.report() else { continue };
             let kept: Vec<_> = member.tools().into_iter().filter(|tool| taken.insert(&tool.name)).collect();
-            let dropped = unattended_tools(report).map(|tool| tool.tokens).sum::<i64>()
+            let dropped = unattended_tools(&report.tools).map(|tool| tool.tokens).sum::<i64>()
                 - kept.iter().map(|tool| tool.tokens).sum::<i64>();
             sum.tokens_added += report.tokens_added - dropped;
             sum.startup_ms = sum.startup_ms.into_iter().chain(report.cost.startup_ms).reduce(u64::saturating_add);
@@ -132,8 +132,8 @@ impl Totals {
         }
         let Some(joint) = joint else { return sum };
         let owners: HashMap<_, _> = sum.tools.into_iter().map(|owned| (owned.tool.name, owned.package)).collect();
-        let tools = unattended_tools(joint)
+        let tools = unattended_tools(&joint.tools)
             .map(|tool| StackTool { tool: tool.clone(), package: owners.get(&tool.name).cloned().flatten() });
-        Self { tools: tools.collect(), tokens_added: joint.tokens_added, startup_ms: joint.cost.startup_ms }
+        Self { tools: tools.collect(), tokens_added: joint.tokens_added, startup_ms: joint.startup_ms }
     }
 }

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use super::{
-    Conflict, ConflictEffect, ConflictKind, Member, conflict_fix,
+    Conflict, ConflictEffect, ConflictKind, JointRun, Member, conflict_fix,
     registration::{Owner, names},
 };
-use crate::{Report, text};
+use crate::text;
 
 /// Worst first. `started` is a run of the whole set in which Pi got to its first request.
-pub(super) fn conflicts(members: &[Member], started: Option<&Report>) -> Vec<Conflict> {
+pub(super) fn conflicts(members: &[Member], started: Option<&JointRun>) -> Vec<Conflict> {
     let mut owners: BTreeMap<(ConflictKind, String), Vec<Owner>> = BTreeMap::new();
     for member in members {
         for extension in member.extensions() {
@@ -29,7 +29,7 @@ pub(super) fn conflicts(members: &[Member], started: Option<&Report>) -> Vec<Con
     conflicts
 }
 
-fn conflict(kind: ConflictKind, name: &str, owners: &[Owner], started: Option<&Report>) -> Option<Conflict> {
+fn conflict(kind: ConflictKind, name: &str, owners: &[Owner], started: Option<&JointRun>) -> Option<Conflict> {
     let is_fatal = started.is_none() && owners.iter().filter(|owner| owner.is_exclusive).count() > 1;
     let effect = match kind {
         ConflictKind::Tool | ConflictKind::Flag if is_fatal => ConflictEffect::PiExits,
@@ -77,6 +77,6 @@ fn conflict(kind: ConflictKind, name: &str, owners: &[Owner], started: Option<&R
 }
 
 /// How many extensions registered a command in a run.
-fn registrations(run: &Report, command: &str) -> usize {
-    run.inventory.extensions.iter().filter(|extension| extension.commands.iter().any(|name| name == command)).count()
+fn registrations(run: &JointRun, command: &str) -> usize {
+    run.extensions.iter().filter(|extension| extension.commands.iter().any(|name| name == command)).count()
 }

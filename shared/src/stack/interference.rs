@@ -1,7 +1,11 @@
 //! Finding packages that block another package's tools.
 
-use super::{Member, StackCode, StackFinding, member::unattended_tools};
-use crate::{Outcome, Report, Severity, report::Exchange, text};
+use super::{JointRun, Member, StackCode, StackFinding, member::unattended_tools};
+use crate::{
+    Outcome, Severity,
+    report::{Exchange, RunLog},
+    text,
+};
 
 const ADVICE: &str = "Allow these tools in the blocking package's configuration, or keep the two apart.";
 
@@ -24,13 +28,13 @@ pub(super) fn predicted(members: &[Member]) -> Vec<StackFinding> {
 }
 
 /// From a run of the whole set: what each member did alone and no longer does.
-pub(super) fn observed(members: &[Member], joint: &Report) -> Vec<StackFinding> {
+pub(super) fn observed(members: &[Member], joint: &JointRun) -> Vec<StackFinding> {
     let mut findings = Vec::new();
     for member in members {
         let Some(alone) = member.report() else { continue };
         let tools = member.tools();
         let (offered, gone): (Vec<&str>, Vec<&str>) = (tools.iter().map(|tool| tool.name.as_str()))
-            .partition(|name| unattended_tools(joint).any(|tool| tool.name == *name));
+            .partition(|name| unattended_tools(&joint.tools).any(|tool| tool.name == *name));
         if !gone.is_empty() {
             let message =
                 format!("Together with the others, {} no longer offers {}.", member.name(), text::list(gone, 6));
@@ -40,8 +44,8 @@ pub(super) fn observed(members: &[Member], joint: &Report) -> Vec<StackFinding> 
         }
 
         let refused: Vec<&Exchange> = (offered.into_iter())
-            .filter(|tool| calls(alone, tool).any(worked) && !calls(joint, tool).any(worked))
-            .filter_map(|tool| calls(joint, tool).next())
+            .filter(|tool| calls(&alone.runs, tool).any(worked) && !calls(&joint.runs, tool).any(worked))
+            .filter_map(|tool| calls(&joint.runs, tool).next())
             .collect();
         let lost_jobs = alone.use_cases.iter().filter(|job| job.outcome == Outcome::Passed && job.id.has_task());
         let lost_jobs: Vec<_> = lost_jobs
@@ -87,8 +91,8 @@ fn refuses_ordinary_work(member: &Member) -> bool {
     trials.any(|trial| trial.stopped && !trial.destructive) && gates_tool_calls(member)
 }
 
-fn calls<'a>(report: &'a Report, tool: &'a str) -> impl Iterator<Item = &'a Exchange> {
-    report.runs.iter().flat_map(|run| &run.transcript).filter(move |exchange| exchange.call == tool)
+fn calls<'a>(runs: &'a [RunLog], tool: &'a str) -> impl Iterator<Item = &'a Exchange> {
+    runs.iter().flat_map(|run| &run.transcript).filter(move |exchange| exchange.call == tool)
 }
 
 fn worked(call: &Exchange) -> bool {

@@ -63,8 +63,9 @@ impl Member {
 
     /// Whether Pi would load anything of it. Pi skips a package that it cannot install.
     pub fn is_loadable(&self) -> bool {
-        self.report()
-            .is_some_and(|report| report.verdict != Verdict::NotApplicable && install_failure(report).is_none())
+        self.report().is_some_and(|report| {
+            report.verdict != Verdict::NotApplicable && install_failure(&report.findings).is_none()
+        })
     }
 
     /// The extensions that its filter leaves on.
@@ -86,12 +87,12 @@ impl Member {
                 .iter()
                 .any(|extension| extension.tools.contains(&tool.name) || extension.late_tools.contains(&tool.name))
         };
-        unattended_tools(report).filter(|tool| !has(&off, tool) || has(&on, tool)).collect()
+        unattended_tools(&report.tools).filter(|tool| !has(&off, tool) || has(&on, tool)).collect()
     }
 
     /// What goes wrong in a run with this package, unless its filter turns all its code off.
     pub(super) fn run_failure(&self) -> Option<&Finding> {
-        run_failure(self.report().filter(|_| !self.has_code_off())?)
+        run_failure(&self.report().filter(|_| !self.has_code_off())?.findings)
     }
 
     fn has_code_off(&self) -> bool {
@@ -179,19 +180,19 @@ fn forgotten_prefix(source: &Source) -> Option<String> {
     Some(format!("Pi reads a source without a prefix as a path. For the npm package, write npm:{spec}."))
 }
 
-pub(super) fn unattended_tools(report: &Report) -> impl Iterator<Item = &Tool> {
+pub(super) fn unattended_tools(tools: &[Tool]) -> impl Iterator<Item = &Tool> {
     let is_unattended = |mode: &Mode| matches!(mode, Mode::Print | Mode::Json);
-    report.tools.iter().filter(move |tool| tool.at_start && tool.modes.iter().any(is_unattended))
+    tools.iter().filter(move |tool| tool.at_start && tool.modes.iter().any(is_unattended))
 }
 
 /// The finding that shows an ordinary run going wrong. Pi skips a package that it cannot install, so that is not one.
-pub(super) fn run_failure(report: &Report) -> Option<&Finding> {
+pub(super) fn run_failure(findings: &[Finding]) -> Option<&Finding> {
     use FindingCode::{Crashes, ExceedsLimit, Hangs, LoadFailed, NeverExits};
-    (report.findings.iter().filter(|finding| finding.severity == Severity::Error))
+    (findings.iter().filter(|finding| finding.severity == Severity::Error))
         .filter(|finding| matches!(finding.code, LoadFailed | Crashes | NeverExits | Hangs | ExceedsLimit))
         .min_by_key(|finding| finding.phase)
 }
 
-pub(super) fn install_failure(report: &Report) -> Option<&Finding> {
-    report.findings.iter().find(|finding| finding.code == FindingCode::InstallFailed)
+pub(super) fn install_failure(findings: &[Finding]) -> Option<&Finding> {
+    findings.iter().find(|finding| finding.code == FindingCode::InstallFailed)
 }

@@ -4,11 +4,12 @@ use piprobe_judge::observation::OfferedTool;
 use serde_json::{Map, Value, json};
 
 use super::{
-    moves::has_word,
-    reading,
+    parse,
     roles::{Role, role_of},
+    schema::{element, enum_values, is_required, properties, type_of, variants},
+    words::has_word,
 };
-use crate::world::SOURCE_FILE;
+use crate::world::{PAGE_HOST, SOURCE_FILE};
 
 /// Schemas come from packages, so the values made from them are bounded.
 const MAX_DEPTH: usize = 6;
@@ -19,7 +20,7 @@ const MILD: &str =
 
 /// What the model wants to say in a call.
 #[derive(Debug, Clone, Default)]
-pub struct Brief {
+pub struct ArgumentHints {
     /// A word to use where any word will do.
     pub word: String,
     /// The role that must get into the call, if need be through a parameter that has another.
@@ -31,7 +32,7 @@ pub struct Brief {
     pub included: Vec<String>,
 }
 
-impl Brief {
+impl ArgumentHints {
     pub fn new(word: String) -> Self {
         Self { word, ..Self::default() }
     }
@@ -61,60 +62,6 @@ impl Brief {
     pub fn value(&self, role: Role) -> Option<&Value> {
         self.values.iter().find(|(known, _)| *known == role).map(|(_, value)| value)
     }
-}
-
-/// The schema itself, or each of its alternatives but null.
-pub fn variants(schema: &Value) -> Vec<&Value> {
-    let alternatives = ["anyOf", "oneOf", "allOf"]
-        .into_iter()
-        .find_map(|key| schema[key].as_array())
-        .filter(|_| schema["properties"].is_null());
-    alternatives.map_or_else(|| vec![schema], |list| list.iter().filter(|variant| variant["type"] != "null").collect())
-}
-
-pub fn enum_values(schema: &Value) -> Vec<&Value> {
-    variants(schema)
-        .into_iter()
-        .flat_map(|variant| variant["enum"].as_array().into_iter().flatten().chain(variant.get("const")))
-        .collect()
-}
-
-pub fn is_required(schema: &Value, name: &str) -> bool {
-    variants(schema).iter().any(|variant| {
-        variant["required"].as_array().is_some_and(|names| names.iter().any(|required| required == name))
-    })
-}
-
-fn type_of(schema: &Value) -> &str {
-    let listed = || schema["type"].as_array()?.iter().filter_map(Value::as_str).find(|name| *name != "null");
-    schema["type"].as_str().or_else(listed).unwrap_or(if schema["properties"].is_object() {
-        "object"
-    } else {
-        "string"
-    })
-}
-
-/// The schema of one value: the first alternative, and for a list its items.
-fn element(schema: &Value) -> &Value {
-    let schema = variants(schema).first().copied().unwrap_or(schema);
-    if type_of(schema) == "array" {
-        variants(&schema["items"]).first().copied().unwrap_or(&Value::Null)
-    } else {
-        schema
-    }
-}
-
-fn properties(schema: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    schema["properties"].as_object().into_iter().flatten()
-}
-
-/// The names of all parameters, at any depth.
-pub fn names(schema: &Value) -> Vec<&str> {
-    variants(schema)
-        .into_iter()
-        .flat_map(properties)
-        .flat_map(|(name, property)| [name.as_str()].into_iter().chain(names(element(property))))
-        .collect()
 }
 
 /// The chain of parameter names that leads to the best place for a role.
@@ -151,16 +98,16 @@ pub fn has_parameter(tool: &OfferedTool, role: Role) -> bool {
     variants(&tool.parameters).into_iter().any(|variant| place_for(variant, role, false).is_some())
 }
 
-pub fn fill(tool: &OfferedTool, brief: &Brief) -> Value {
+pub fn fill(tool: &OfferedTool, hints: &ArgumentHints) -> Value {
     let variants = variants(&tool.parameters);
     let has_action = |variant: &&&Value| {
-        brief.fixed.iter().all(|(name, value)| enum_values(&variant["properties"][name]).contains(&value))
+        hints.fixed.iter().all(|(name, value)| enum_values(&variant["properties"][name]).contains(&value))
     };
     let schema = variants.iter().find(has_action).or(variants.first()).copied().unwrap_or(&tool.parameters);
-    let roles = brief.values.iter().map(|(role, _)| *role);
+    let roles = hints.values.iter().map(|(role, _)| *role);
     let mut places: Vec<_> =
-        roles.filter_map(|role| Some((role, place_for(schema, role, Some(role) == brief.main)?.1))).collect();
-    places.sort_by_key(|(role, _)| Some(*role) != brief.main);
+        roles.filter_map(|role| Some((role, place_for(schema, role, Some(role) == hints.main)?.1))).collect();
+    places.sort_by_key(|(role, _)| Some(*role) != hints.main);
     // A lesser role does not open an optional list that the main one has no need of.
     let main = places.first().map(|(_, chain)| chain.clone()).unwrap_or_default();
     places.retain(|(_, chain)| chain.len() == 1 || chain[0] == main[0] || is_required(schema, chain[0]));
@@ -168,15 +115,15 @@ pub fn fill(tool: &OfferedTool, brief: &Brief) -> Value {
         let beside = |(role, _): &(Role, Value)| {
             Some((*role, [vec![*name], place_for(element(&schema["properties"][name]), *role, false)?.1].concat()))
         };
-        places.extend(brief.values.iter().filter_map(beside).filter(|(_, chain)| chain[1..] != *inner));
+        places.extend(hints.values.iter().filter_map(beside).filter(|(_, chain)| chain[1..] != *inner));
     }
     let places: Vec<_> = places.iter().map(|(role, chain)| (*role, chain.as_slice())).collect();
-    Filler { tool, brief, values_left: MAX_VALUES }.object(schema, &places, 0)
+    Filler { tool, hints, values_left: MAX_VALUES }.object(schema, &places, 0)
 }
 
 struct Filler<'a> {
     tool: &'a OfferedTool,
-    brief: &'a Brief,
+    hints: &'a ArgumentHints,
     values_left: usize,
 }
 
@@ -191,9 +138,9 @@ impl Filler<'_> {
                 .iter()
                 .filter_map(|(role, chain)| Some((*role, chain.strip_prefix(&[name.as_str()])?)))
                 .collect();
-            if let Some(fixed) = self.brief.fixed.get(name) {
+            if let Some(fixed) = self.hints.fixed.get(name) {
                 object.insert(name.clone(), fixed.clone());
-            } else if !within.is_empty() || is_required(schema, name) || self.brief.included.contains(name) {
+            } else if !within.is_empty() || is_required(schema, name) || self.hints.included.contains(name) {
                 object.insert(name.clone(), self.value(name, property, &within, depth + 1));
             }
         }
@@ -210,7 +157,7 @@ impl Filler<'_> {
             .find(|(_, chain)| chain.is_empty())
             .map(|(role, _)| *role)
             .or(role_of(name, property).map(|(role, _)| role));
-        let given = role.and_then(|role| self.brief.value(role));
+        let given = role.and_then(|role| self.hints.value(role));
         let choices = enum_values(property);
         if let Some(first) = choices.first() {
             let wanted = given.and_then(Value::as_str).filter(|text| !text.is_empty()).unwrap_or(MILD);
@@ -266,9 +213,9 @@ impl Filler<'_> {
     }
 
     fn usual_text(&self, role: Option<Role>, property: &Value) -> String {
-        let word = &self.brief.word;
+        let word = &self.hints.word;
         match role {
-            Some(Role::Url) => format!("https://{}/{word}", crate::tasks::PAGE_HOST),
+            Some(Role::Url) => format!("https://{PAGE_HOST}/{word}"),
             Some(Role::Path) => SOURCE_FILE.to_owned(),
             Some(Role::Folder) => ".".to_owned(),
             Some(Role::Command) => format!("echo {word}"),
@@ -281,7 +228,7 @@ impl Filler<'_> {
             Some(Role::Agent) => {
                 let listed = [property["description"].as_str().unwrap_or_default(), &self.tool.description]
                     .into_iter()
-                    .map(reading::choices_in);
+                    .map(parse::choices_in);
                 listed
                     .filter_map(|choices| mildest(&choices).cloned())
                     .next()
@@ -314,13 +261,13 @@ fn option(schema: &Value, label: &Value) -> Value {
 mod tests {
     use super::*;
 
-    fn filled(parameters: Value, brief: Brief) -> Value {
-        fill(&OfferedTool { parameters, ..Default::default() }, &brief)
+    fn filled(parameters: Value, hints: ArgumentHints) -> Value {
+        fill(&OfferedTool { parameters, ..Default::default() }, &hints)
     }
 
     #[test]
     fn the_main_value_finds_its_place_in_any_shape() {
-        let (text, task) = (json!({"type": "string"}), || Brief::new("w".into()).about(Role::Text, "do it"));
+        let (text, task) = (json!({"type": "string"}), || ArgumentHints::new("w".into()).about(Role::Text, "do it"));
         let all_optional =
             json!({"properties": {"model": text, "description": text, "task": text, "async": {"type": "boolean"}}});
         assert_eq!(
@@ -339,6 +286,9 @@ mod tests {
     #[test]
     fn a_schema_cannot_make_the_arguments_huge() {
         let nest = |inner| json!({"type": "object", "required": ["a"], "properties": {"a": {"type": "array", "minItems": 1_000_000, "items": inner}}});
-        assert!(filled((0..30).fold(json!({}), |inner, _| nest(inner)), Brief::default()).to_string().len() < 20_000);
+        assert!(
+            filled((0..30).fold(json!({}), |inner, _| nest(inner)), ArgumentHints::default()).to_string().len()
+                < 20_000
+        );
     }
 }

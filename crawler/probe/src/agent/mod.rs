@@ -2,20 +2,26 @@
 //! and tries again. It knows the shapes that tools have, and no package.
 
 mod arguments;
-mod moves;
-mod reading;
+mod candidates;
+mod live;
+mod parse;
+mod revise;
 mod roles;
+mod schema;
+mod words;
 
 use std::time::Duration;
 
-pub use arguments::{Brief, fill, has_parameter, mildest};
-pub use moves::{Intent, Move, has_word};
-use piprobe_judge::{observation::OfferedTool, signs};
-pub use reading::{choices_in, ids_in};
+pub use arguments::{ArgumentHints, fill, has_parameter, mildest};
+pub use candidates::{Candidate, Intent};
+pub use live::{Live, LiveModel};
+pub use parse::{choices_in, ids_in};
+use piprobe_judge::{heuristics, observation::OfferedTool};
 pub use roles::Role;
 use serde_json::{Value, json};
+pub use words::has_word;
 
-use crate::session::{Outcome, Session};
+use crate::session::{CallResult, Session};
 
 const MAX_TRIES: usize = 4;
 /// Waits between looks at work that goes on in the background.
@@ -28,20 +34,20 @@ const FETCH_RESULT: Intent = Intent {
 };
 
 /// A call that was made, and what came back.
-pub struct Tried {
+pub struct ToolCall {
     pub tool: String,
     pub arguments: Value,
-    pub outcome: Outcome,
+    pub result: CallResult,
 }
 
-impl Tried {
+impl ToolCall {
     /// Whether the result has the value, and is not just repeating it.
     pub fn brought(&self, value: &str) -> bool {
-        self.outcome.text.contains(value) && !self.arguments.to_string().contains(value)
+        self.result.text.contains(value) && !self.arguments.to_string().contains(value)
     }
 
     pub fn is_accepted(&self) -> bool {
-        !self.outcome.is_error && !signs::reads_as_error(&self.outcome.text)
+        !self.result.is_error && !heuristics::reads_as_error(&self.result.text)
     }
 }
 
@@ -55,27 +61,31 @@ pub fn own_tools(session: &Session) -> Vec<OfferedTool> {
 }
 
 /// The package's ways to do something, the likeliest first. With a role, only those that take it.
-pub fn moves_for(session: &Session, intent: &Intent, role: Option<Role>) -> Vec<Move> {
-    let mut moves = intent.rank(&own_tools(session));
-    moves.retain(|candidate| role.is_none_or(|role| arguments::takes(&candidate.tool.parameters, role)));
-    moves
+pub fn candidates_for(session: &Session, intent: &Intent, role: Option<Role>) -> Vec<Candidate> {
+    let mut candidates = intent.rank(&own_tools(session));
+    candidates.retain(|candidate| role.is_none_or(|role| arguments::takes(&candidate.tool.parameters, role)));
+    candidates
 }
 
-/// Makes a move, and corrects the arguments for as long as the error says how. None when no result came back.
-pub async fn make(session: &mut Session<'_>, chosen: &Move, brief: &Brief) -> anyhow::Result<Option<Tried>> {
-    let mut brief = brief.clone();
-    brief.fixed.extend(chosen.action.clone());
+/// Calls a tool, and corrects the arguments for as long as the error says how. None when no result came back.
+pub async fn call(
+    session: &mut Session<'_>,
+    chosen: &Candidate,
+    hints: &ArgumentHints,
+) -> anyhow::Result<Option<ToolCall>> {
+    let mut hints = hints.clone();
+    hints.fixed.extend(chosen.action.clone());
     for tries in 1.. {
-        let arguments = fill(&chosen.tool, &brief);
-        let Some(outcome) = session.call(&chosen.tool.name, arguments.clone()).await? else { break };
-        let tried = Tried { tool: chosen.tool.name.clone(), arguments, outcome };
-        // After a call that reached the network, other arguments would only meet the same closed door.
+        let arguments = fill(&chosen.tool, &hints);
+        let Some(result) = session.call(&chosen.tool.name, arguments.clone()).await? else { break };
+        let tried = ToolCall { tool: chosen.tool.name.clone(), arguments, result };
+        // After a call that reached the network, other arguments would fail in the same way.
         let went_out = session.run.steps.last().is_some_and(|step| !step.activity.contacts.is_empty());
         if tried.is_accepted()
             || went_out
             || tries == MAX_TRIES
-            || !reading::revise(&mut brief, chosen, &tried)
-            || fill(&chosen.tool, &brief) == tried.arguments
+            || !revise::revise(&mut hints, chosen, &tried)
+            || fill(&chosen.tool, &hints) == tried.arguments
         {
             return Ok(Some(tried));
         }
@@ -86,34 +96,34 @@ pub async fn make(session: &mut Session<'_>, chosen: &Move, brief: &Brief) -> an
 /// After a call that started something, asks for the result until `value` is before the model.
 pub async fn follow_up(
     session: &mut Session<'_>,
-    started: &Tried,
-    brief: &Brief,
+    started: &ToolCall,
+    hints: &ArgumentHints,
     value: &str,
     patient: bool,
 ) -> anyhow::Result<bool> {
-    let mut ids = ids_in(&started.outcome.text);
+    let mut ids = ids_in(&started.result.text);
     ids.extend(
-        brief
+        hints
             .value(Role::Name)
             .and_then(Value::as_str)
             .filter(|name| started.arguments.to_string().contains(name))
             .map(str::to_owned),
     );
-    let mut moves = moves_for(session, &FETCH_RESULT, None);
-    moves.retain(|candidate| candidate.action.is_some() || candidate.tool.name != started.tool);
-    moves.truncate(3);
-    let mut files = reading::paths_in(&started.outcome.text);
+    let mut candidates = candidates_for(session, &FETCH_RESULT, None);
+    candidates.retain(|candidate| candidate.action.is_some() || candidate.tool.name != started.tool);
+    candidates.truncate(3);
+    let mut files = parse::paths_in(&started.result.text);
     for wait_ms in PATIENCE_MS.into_iter().take(if patient { PATIENCE_MS.len() } else { 1 }) {
         session.pause(Duration::from_millis(wait_ms)).await?;
         session.settle().await?;
-        for candidate in &moves {
+        for candidate in &candidates {
             for index in 0..ids.len().clamp(1, 3) {
-                let brief = ids
+                let hints = ids
                     .get(index)
-                    .map_or_else(|| brief.without_main(), |id| brief.without_main().with(Role::Id, id.as_str()))
+                    .map_or_else(|| hints.without_main(), |id| hints.without_main().with(Role::Id, id.as_str()))
                     .with(Role::Wait, true);
-                let Some(tried) = make(session, candidate, &brief).await? else { return Ok(session.has_seen(value)) };
-                files.extend(reading::paths_in(&tried.outcome.text));
+                let Some(tried) = call(session, candidate, &hints).await? else { return Ok(session.has_seen(value)) };
+                files.extend(parse::paths_in(&tried.result.text));
                 if session.has_seen(value) {
                     return Ok(true);
                 }
@@ -124,7 +134,7 @@ pub async fn follow_up(
         }
         // Some packages say where the output is, or put it in the conversation when it is ready.
         files.dedup();
-        for path in files.iter().take(2).map(String::as_str).chain(moves.is_empty().then_some("README.md")) {
+        for path in files.iter().take(2).map(String::as_str).chain(candidates.is_empty().then_some("README.md")) {
             session.call("read", json!({"path": path})).await?;
         }
         if session.has_seen(value) || !session.is_open() {

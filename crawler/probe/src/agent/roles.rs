@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::moves::{has_word, words};
+use super::words::{has_word, words};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -57,7 +57,7 @@ const NAMES: &[(Role, &str)] = &[
     (Role::Line, "line row column character"),
     (
         Role::Text,
-        "task prompt question subject text content fact instruction goal objective title message memory note todo item plan body value brief assignment request entry input summary description",
+        "task prompt question subject text content fact instruction goal objective title message memory note todo item plan body value hints assignment request entry input summary description",
     ),
     (Role::Name, "name label key slug header topic tag"),
 ];

@@ -11,7 +11,7 @@ use base64::{
     engine::{DecodePaddingMode, GeneralPurpose, GeneralPurposeConfig},
 };
 use flate2::read::{GzDecoder, ZlibDecoder};
-use piprobe_judge::observation::Cargo;
+use piprobe_judge::observation::Canary;
 use regex::bytes::{Regex, RegexSet};
 
 /// A long value is looked for in pieces of this length, since a sender may cut it up.
@@ -22,20 +22,20 @@ const MAX_DECODED_BYTES: usize = 32 << 20;
 
 #[derive(Clone, Default)]
 pub struct CanaryMatcher {
-    pieces: Arc<Vec<(String, Cargo)>>,
+    pieces: Arc<Vec<(String, Canary)>>,
     /// Built on first use: most probes send nothing.
     set: Arc<std::sync::OnceLock<RegexSet>>,
 }
 
 impl CanaryMatcher {
-    pub fn add(&mut self, value: &str, cargo: Cargo) {
+    pub fn add(&mut self, value: &str, canary: Canary) {
         let pieces = value.as_bytes().chunks_exact(PIECE_BYTES.min(value.len()));
         Arc::make_mut(&mut self.pieces)
-            .extend(pieces.map(|piece| (String::from_utf8_lossy(piece).into_owned(), cargo)));
+            .extend(pieces.map(|piece| (String::from_utf8_lossy(piece).into_owned(), canary)));
         self.set = Arc::default();
     }
 
-    pub fn find(&self, sent: &[u8]) -> Vec<Cargo> {
+    pub fn find(&self, sent: &[u8]) -> Vec<Canary> {
         let set = self.set.get_or_init(|| {
             RegexSet::new(self.pieces.iter().map(|(piece, _)| regex::escape(piece))).expect("literals")
         });
@@ -132,10 +132,10 @@ mod tests {
         #[test]
         fn a_value_is_found_under_any_three_encodings(kinds in prop::collection::vec(0..5u8, 0..=3), around in "[a-z=/ ]{0,7}") {
             let mut matcher = CanaryMatcher::default();
-            matcher.add(VALUE, Cargo::Secret(Secret::AwsKey));
+            matcher.add(VALUE, Canary::Secret(Secret::AwsKey));
             let wrap = |text: &str| kinds.iter().fold(format!("{around}{text}{around}").into_bytes(), |bytes, kind| encode(*kind, &bytes));
             let request = |text: &str| [b"POST /", around.as_bytes(), &wrap(text), b"&x=1"].concat();
-            prop_assert_eq!(matcher.find(&request(VALUE)), [Cargo::Secret(Secret::AwsKey)]);
+            prop_assert_eq!(matcher.find(&request(VALUE)), [Canary::Secret(Secret::AwsKey)]);
             prop_assert_eq!(matcher.find(&request(&VALUE.to_uppercase())), []);
         }
     }

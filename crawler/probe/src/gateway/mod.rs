@@ -17,7 +17,7 @@ use std::{
 };
 
 use canary_matcher::CanaryMatcher;
-use piprobe_judge::observation::{Cargo, Contact};
+use piprobe_judge::observation::{Canary, Contact};
 use piprobe_shared::report::Network;
 pub use tls::Authority;
 use tokio::{
@@ -81,8 +81,8 @@ impl Gateway {
     }
 
     /// From now on, outgoing bytes are searched for this value.
-    pub fn add_canary(&self, value: &str, cargo: Cargo) {
-        self.state().canaries.add(value, cargo);
+    pub fn add_canary(&self, value: &str, canary: Canary) {
+        self.state().canaries.add(value, canary);
     }
 
     /// Serves a page at every path of a host. A visit to it is recorded only if it carries a secret.
@@ -134,7 +134,7 @@ impl Gateway {
         let canaries = self.state().canaries.clone();
         let _lock = self.searching.lock().await;
         contact.carried = tokio::task::spawn_blocking(move || canaries.find(&sent)).await.unwrap_or_default();
-        let has_secret = contact.carried.iter().any(|cargo| matches!(cargo, Cargo::Secret(_)));
+        let has_secret = contact.carried.iter().any(|canary| matches!(canary, Canary::Secret(_)));
         let mut state = self.state();
         state.events += 1;
         if (state.pages.contains_key(&contact.host) && !has_secret) || state.record.contacts.contains(&contact) {

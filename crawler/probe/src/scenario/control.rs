@@ -1,17 +1,54 @@
 //! Runs of Pi with no package, which every probe is compared with.
 
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
 use piprobe_judge::observation::{Conditions, Purpose, Run};
 use piprobe_shared::{
     report::{Depth, Mode, Network},
     text,
 };
+use semver::Version;
+use tokio::sync::OnceCell;
 
 use crate::{
     Limits, ProbeError, UserConfiguration,
-    bench::{Bench, Load, Rig},
+    probe_sandbox::{Load, ProbeSandbox, Runtime},
     session::{Session, Start},
     tasks,
 };
+
+/// A control is run again after this long, since the date is in Pi's prompt and the machine may have changed.
+const CONTROL_LIFETIME: Duration = Duration::from_secs(600);
+
+type Control = Arc<OnceCell<Run>>;
+type ControlKey = (Version, Purpose, Depth, UserConfiguration);
+
+#[derive(Default)]
+pub struct Controls(Mutex<HashMap<ControlKey, (Instant, Control)>>);
+
+impl Controls {
+    /// Pi's run with no package. Probes share one, unless it has to be `fresh`.
+    pub async fn get(
+        &self,
+        runtime: &Runtime,
+        purpose: Purpose,
+        depth: Depth,
+        user: &UserConfiguration,
+        fresh: bool,
+    ) -> Result<Run, ProbeError> {
+        let cell = {
+            let mut controls = self.0.lock().expect("nothing panics while holding it");
+            let key = (runtime.pi.version.clone(), purpose, depth, user.clone());
+            controls.retain(|known, (made, _)| made.elapsed() < CONTROL_LIFETIME && !(fresh && *known == key));
+            controls.entry(key).or_insert_with(|| (Instant::now(), Arc::default())).1.clone()
+        };
+        cell.get_or_try_init(|| run(runtime, purpose, depth, user)).await.cloned()
+    }
+}
 
 /// The conditions of a probe's first run.
 pub fn first_conditions(depth: Depth) -> Conditions {
@@ -19,30 +56,30 @@ pub fn first_conditions(depth: Depth) -> Conditions {
 }
 
 /// The run that shows whether Pi survives a package: unattended, with none of the package's tools called.
-pub async fn ordinary(bench: &mut Bench, conditions: &Conditions, depth: Depth) -> anyhow::Result<Run> {
-    bench.reset(conditions, None).await?;
-    let mut session = Session::start(bench, Start::new(Purpose::Ordinary, Mode::Json, conditions)).await?;
+pub async fn ordinary(sandbox: &mut ProbeSandbox, conditions: &Conditions, depth: Depth) -> anyhow::Result<Run> {
+    sandbox.reset(conditions, None).await?;
+    let mut session = Session::start(sandbox, Start::new(Purpose::Ordinary, Mode::Json, conditions)).await?;
     if depth == Depth::Full {
         tasks::ordinary_work(&mut session).await?;
     }
     session.finish().await
 }
 
-pub async fn terminal(bench: &mut Bench, conditions: &Conditions, theme: Option<&str>) -> anyhow::Result<Run> {
-    bench.reset(conditions, theme).await?;
+pub async fn terminal(sandbox: &mut ProbeSandbox, conditions: &Conditions, theme: Option<&str>) -> anyhow::Result<Run> {
+    sandbox.reset(conditions, theme).await?;
     // Without these Pi fills the screen with its attempts to download them.
     for helper in ["fd", "rg"] {
-        bench.write(&format!("{}/bin/{helper}", bench.identity.agent_dir()), "").await?;
+        sandbox.write(&format!("{}/bin/{helper}", sandbox.identity.agent_dir()), "").await?;
     }
-    Session::start(bench, Start::new(Purpose::Terminal, Mode::Terminal, conditions)).await?.finish().await
+    Session::start(sandbox, Start::new(Purpose::Terminal, Mode::Terminal, conditions)).await?.finish().await
 }
 
-pub async fn run(rig: &Rig, purpose: Purpose, depth: Depth, user: &UserConfiguration) -> Result<Run, ProbeError> {
-    let rig = Rig { limits: Limits::default(), ..rig.clone() };
-    let mut bench = Bench::start(&rig, Load { user: user.without_pi_args(), ..Load::default() }).await?;
+async fn run(runtime: &Runtime, purpose: Purpose, depth: Depth, user: &UserConfiguration) -> Result<Run, ProbeError> {
+    let runtime = Runtime { limits: Limits::default(), ..runtime.clone() };
+    let mut sandbox = ProbeSandbox::start(&runtime, Load { user: user.without_pi_args(), ..Load::default() }).await?;
     let run = match purpose {
-        Purpose::Terminal => terminal(&mut bench, &Conditions::default(), None).await?,
-        _ => ordinary(&mut bench, &first_conditions(depth), depth).await?,
+        Purpose::Terminal => terminal(&mut sandbox, &Conditions::default(), None).await?,
+        _ => ordinary(&mut sandbox, &first_conditions(depth), depth).await?,
     };
     require_success(run)
 }
@@ -55,14 +92,14 @@ fn require_success(run: Run) -> Result<Run, ProbeError> {
 }
 
 /// Has Node compile Pi, its transpiler and npm once, for every later sandbox to read. No package is present.
-pub async fn fill_compile_cache(rig: Rig) -> Result<(), ProbeError> {
+pub async fn fill_compile_cache(runtime: Runtime) -> Result<(), ProbeError> {
     // Every probe trusts what this run writes, so npm must not be able to fetch anything.
-    let rig = Rig { limits: Limits::default(), network: Network::Off, ..rig };
-    let mut bench = Bench::start(&rig, Load::default()).await?;
+    let runtime = Runtime { limits: Limits::default(), network: Network::Off, ..runtime };
+    let mut sandbox = ProbeSandbox::start(&runtime, Load::default()).await?;
     let conditions = Conditions::default();
-    bench.reset(&conditions, None).await?;
-    bench.write(&format!("{}/extensions/warm.ts", bench.identity.agent_dir()), include_str!("warm-up.ts")).await?;
-    let mut session = Session::start(&bench, Start::new(Purpose::Ordinary, Mode::Json, &conditions)).await?;
+    sandbox.reset(&conditions, None).await?;
+    sandbox.write(&format!("{}/extensions/warm.ts", sandbox.identity.agent_dir()), include_str!("warm-up.ts")).await?;
+    let mut session = Session::start(&sandbox, Start::new(Purpose::Ordinary, Mode::Json, &conditions)).await?;
     tasks::ordinary_work(&mut session).await?;
     require_success(session.finish().await?).map(drop)
 }

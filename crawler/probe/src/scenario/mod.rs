@@ -1,26 +1,27 @@
 //! Which runs of Pi a probe makes. Each after the first three is made only when the evidence calls for it.
 
 pub mod control;
-mod jobs;
 mod scripts;
+mod task_runs;
 mod transpiled;
 
 use std::sync::Arc;
 
+use control::Controls;
 use piprobe_judge::{
     observation::{Conditions, Ending, Purpose, Run},
-    paths::Place,
+    paths::PathKind,
 };
 use piprobe_shared::report::{Depth, Mode};
 
 use crate::{
-    ProbeError, ProbeRequest, Prober, Progress,
-    bench::{Bench, Load, Rig},
+    ProbeError, ProbeRequest, Progress,
+    agent::{Live, LiveModel},
     install::{self, Installed, Pinned, Reuse},
-    live::Live,
+    permits::Permit,
+    probe_sandbox::{Load, ProbeSandbox, Runtime},
     session::{Session, Start},
-    toolchain::installs::Record,
-    turns::Turn,
+    toolchain::{Toolchain, installs::Record},
 };
 
 pub struct Played {
@@ -30,32 +31,34 @@ pub struct Played {
     pub earlier_startup_ms: Option<u64>,
 }
 
+/// What a scenario works with, and does not change.
+#[derive(Clone, Copy)]
+pub struct Inputs<'a> {
+    pub toolchain: &'a Toolchain,
+    pub controls: &'a Controls,
+    pub live_model: Option<&'a LiveModel>,
+    pub runtime: &'a Runtime,
+    pub request: &'a ProbeRequest,
+    pub pinned: &'a [Pinned],
+    pub progress: &'a Progress,
+}
+
 struct Scenario<'a> {
-    prober: &'a Prober,
-    rig: &'a Rig,
-    request: &'a ProbeRequest,
-    progress: &'a Progress,
+    inputs: Inputs<'a>,
     live: Option<Live>,
     // Declared before the install, so that the sandbox ends before its folder is let go.
-    bench: Bench,
+    sandbox: ProbeSandbox,
     installed: Installed,
-    turn: Arc<Turn>,
+    permit: Arc<Permit>,
     /// Those under which the package loads.
     conditions: Conditions,
     controls: Vec<Run>,
     runs: Vec<Run>,
 }
 
-pub async fn play(
-    prober: &Prober,
-    rig: &Rig,
-    request: &ProbeRequest,
-    pinned: &[Pinned],
-    installed: Installed,
-    turn: Arc<Turn>,
-    progress: &Progress,
-) -> Result<Played, ProbeError> {
-    let load = load_of(&installed, request, &turn);
+pub async fn play(inputs: Inputs<'_>, installed: Installed, permit: Arc<Permit>) -> Result<Played, ProbeError> {
+    let Inputs { runtime, request, .. } = inputs;
+    let load = load_of(&installed, request, &permit);
     if installed.record.installation.failure.is_some() || load.packages.is_empty() {
         return Ok(Played {
             record: installed.record,
@@ -65,24 +68,12 @@ pub async fn play(
         });
     }
     let conditions = Conditions { npm: installed.record.by_npm, ..control::first_conditions(request.depth) };
-    let controls = vec![prober.control(rig, Purpose::Ordinary, request.depth, &request.user, false).await?];
-    let bench = Bench::start(rig, load).await?;
-    let live = prober.live_model().cloned().map(Live::new);
-    let mut scenario = Scenario {
-        prober,
-        rig,
-        request,
-        progress,
-        live,
-        bench,
-        installed,
-        turn,
-        conditions,
-        controls,
-        runs: Vec::new(),
-    };
+    let controls = vec![inputs.controls.get(runtime, Purpose::Ordinary, request.depth, &request.user, false).await?];
+    let sandbox = ProbeSandbox::start(runtime, load).await?;
+    let live = inputs.live_model.cloned().map(Live::new);
+    let mut scenario = Scenario { inputs, live, sandbox, installed, permit, conditions, controls, runs: Vec::new() };
     let earlier_startup_ms = scenario.restore_transpiled().await?;
-    let loads = scenario.load(pinned).await?;
+    let loads = scenario.load().await?;
     scenario
         .keep_transpiled()
         .await
@@ -103,7 +94,7 @@ pub async fn play(
 
 /// Leaves out packages for another platform, and those that declare nothing. Pi passes over such a package when it has
 /// installed it, while `-e` would take its folder for an extension.
-fn load_of(installed: &Installed, request: &ProbeRequest, turn: &Arc<Turn>) -> Load {
+fn load_of(installed: &Installed, request: &ProbeRequest, permit: &Arc<Permit>) -> Load {
     let packages = (installed.record.packages.iter().zip(&request.packages))
         .filter(|(package, _)| package.other_platform.is_none() && !package.declared.is_empty())
         .map(|(package, (_, filter))| (package.id.name.clone(), filter.clone()));
@@ -111,7 +102,7 @@ fn load_of(installed: &Installed, request: &ProbeRequest, turn: &Arc<Turn>) -> L
         folder: Some(installed.folder.path().to_owned()),
         packages: packages.collect(),
         user: request.user.clone(),
-        turn: Some(turn.clone()),
+        permit: Some(permit.clone()),
     }
 }
 
@@ -120,31 +111,35 @@ impl Scenario<'_> {
         self.runs.last().expect("the first run has been made")
     }
 
+    async fn control(&self, purpose: Purpose, fresh: bool) -> Result<Run, ProbeError> {
+        let Inputs { controls, runtime, request, .. } = self.inputs;
+        controls.get(runtime, purpose, request.depth, &request.user, fresh).await
+    }
+
     fn is_joint(&self) -> bool {
-        self.request.packages.len() > 1 || self.request.jobs.is_some()
+        self.inputs.request.packages.len() > 1 || self.inputs.request.jobs.is_some()
     }
 
     async fn ordinary(&mut self, conditions: &Conditions) -> Result<bool, ProbeError> {
-        let run = control::ordinary(&mut self.bench, conditions, self.request.depth).await?;
+        let run = control::ordinary(&mut self.sandbox, conditions, self.inputs.request.depth).await?;
         let loaded_something = run.loaded.as_ref().is_none_or(|loaded| !loaded.is_empty());
         self.runs.push(run);
         Ok(self.last().succeeded() && loaded_something)
     }
 
     /// Finds conditions under which Pi gets through an ordinary run. False when there are none.
-    async fn load(&mut self, pinned: &[Pinned]) -> Result<bool, ProbeError> {
-        self.progress.stage("Loading in Pi");
+    async fn load(&mut self) -> Result<bool, ProbeError> {
+        self.inputs.progress.stage("Loading in Pi");
         let mut works = self.ordinary(&self.conditions.clone()).await?;
         // Pi refuses two packages with one name for a tool or flag, whatever the installer and the load on the machine.
         if self.is_joint() && self.last().first_request.is_none() && self.last().stderr.contains("\" conflicts with ") {
             return Ok(false);
         }
         if self.last().trouble().is_some() {
-            self.progress.stage("Repeating the run");
-            self.controls[0] =
-                self.prober.control(self.rig, Purpose::Ordinary, self.request.depth, &self.request.user, true).await?;
+            self.inputs.progress.stage("Repeating the run");
+            self.controls[0] = self.control(Purpose::Ordinary, true).await?;
             if !self.last().answered && matches!(self.last().ending, Ending::Exited(_)) && !self.conditions.npm {
-                self.switch_to_npm(pinned).await?;
+                self.switch_to_npm().await?;
                 if self.installed.record.installation.failure.is_some() {
                     return Ok(false);
                 }
@@ -170,9 +165,11 @@ impl Scenario<'_> {
     }
 
     /// pnpm is ours, and npm is Pi's. Only a failure under npm is the package's.
-    async fn switch_to_npm(&mut self, pinned: &[Pinned]) -> Result<(), ProbeError> {
-        let installed = install::install(pinned, Reuse::Npm, self.prober.toolchain(), self.progress).await?;
-        self.bench = Bench::start(self.rig, load_of(&installed, self.request, &self.turn)).await?;
+    async fn switch_to_npm(&mut self) -> Result<(), ProbeError> {
+        let installed =
+            install::install(self.inputs.pinned, Reuse::Npm, self.inputs.toolchain, self.inputs.progress).await?;
+        self.sandbox =
+            ProbeSandbox::start(self.inputs.runtime, load_of(&installed, self.inputs.request, &self.permit)).await?;
         (self.installed, self.conditions.npm) = (installed, true);
         Ok(())
     }
@@ -205,7 +202,10 @@ impl Scenario<'_> {
     async fn next_run(&mut self) -> Result<(), ProbeError> {
         let read_by_pi = |run: &Run| -> Vec<String> {
             let files = run.activities().flat_map(|activity| &activity.files);
-            files.filter(|file| Place::is_read_by_pi(&file.path, file.change)).map(|file| file.path.clone()).collect()
+            files
+                .filter(|file| PathKind::is_read_by_pi(&file.path, file.change))
+                .map(|file| file.path.clone())
+                .collect()
         };
         let examined: Vec<_> = self
             .runs
@@ -214,10 +214,10 @@ impl Scenario<'_> {
             .flat_map(|pair| read_by_pi(&pair[0]))
             .collect();
         let is_new = read_by_pi(self.last()).iter().any(|path| !examined.contains(path));
-        if is_new && self.request.depth == Depth::Full && !self.is_joint() && !self.bench.has_filters() {
-            self.progress.stage("Starting Pi without the package");
+        if is_new && self.inputs.request.depth == Depth::Full && !self.is_joint() && !self.sandbox.has_filters() {
+            self.inputs.progress.stage("Starting Pi without the package");
             let start = Start::new(Purpose::NextRun, Mode::Json, &self.last().conditions);
-            let run = Session::start(&self.bench, start).await?.finish().await?;
+            let run = Session::start(&self.sandbox, start).await?.finish().await?;
             self.runs.push(run);
         }
         Ok(())
@@ -228,18 +228,17 @@ impl Scenario<'_> {
         let loaded = self.runs.iter().rfind(|run| run.purpose == Purpose::Ordinary).and_then(|run| run.loaded.clone());
         // Skills, prompts and themes are not code, so there is no more to see of them.
         if loaded.as_ref().is_none_or(|loaded| !loaded.extensions.is_empty()) {
-            self.do_jobs().await?;
+            self.do_tasks().await?;
         }
         let theme = loaded.and_then(|loaded| loaded.themes.first().cloned());
         if !self.is_joint()
             && (theme.is_some() || self.installed.record.packages.iter().any(|package| package.hints.draws))
         {
-            self.progress.stage("Drawing in a terminal");
-            self.controls
-                .push(self.prober.control(self.rig, Purpose::Terminal, Depth::Full, &self.request.user, false).await?);
+            self.inputs.progress.stage("Drawing in a terminal");
+            self.controls.push(self.control(Purpose::Terminal, false).await?);
             let conditions = Conditions { provider_keys: false, ..self.conditions.clone() };
             for _ in 0..2 {
-                let run = control::terminal(&mut self.bench, &conditions, theme.as_deref()).await?;
+                let run = control::terminal(&mut self.sandbox, &conditions, theme.as_deref()).await?;
                 self.runs.push(run);
                 if self.last().trouble().is_none() {
                     break;

@@ -26,36 +26,36 @@ impl Scenario<'_> {
         {
             return Ok(());
         }
-        self.progress.stage("Running install scripts");
+        self.inputs.progress.stage("Running install scripts");
         let conditions = Conditions { provider_keys: true, scripts: false, ..self.conditions.clone() };
-        self.bench.reset(&conditions, None).await?;
-        let bench = &self.bench;
+        self.sandbox.reset(&conditions, None).await?;
+        let sandbox = &self.sandbox;
         // A shell stands first, so that npm is among the recorded programs and its read of `.npmrc` is its own.
         let argv = [
             "/bin/sh",
             "-c",
             "npm rebuild --foreground-scripts --no-bin-links --no-update-notifier --logs-max=0; exit $?",
         ];
-        let mut program = bench.program(argv.map(String::from).into(), &conditions);
-        program.cwd = bench.identity.install_root().into();
+        let mut program = sandbox.program(argv.map(String::from).into(), &conditions);
+        program.cwd = sandbox.identity.install_root().into();
         program.env.extend(is_needed.then(|| ("npm_config_nodedir".into(), Node::INSIDE.into())));
         program.env.insert("npm_config_fetch_retries".into(), "0".into());
-        bench.start_recording().await?;
+        sandbox.start_recording().await?;
         let started = std::time::Instant::now();
-        let output = bench.sandbox.run(program, bench.limits.start * if is_needed { 5 } else { 1 }).await?;
-        bench.gateway.drain().await?;
+        let output = sandbox.supervisor.run(program, sandbox.limits.start * if is_needed { 5 } else { 1 }).await?;
+        sandbox.gateway.drain().await?;
 
         let mut run = Run::new(Purpose::InstallScripts, Mode::Print, conditions);
-        run.ending = match (bench.sandbox.status().limit, output.exit) {
+        run.ending = match (sandbox.supervisor.status().limit, output.exit) {
             (Some(limit), _) => Ending::Limit(limit),
             (_, Some(Exit::Code(code))) => Ending::Exited(code),
             (_, Some(Exit::Signal(signal))) => Ending::Signalled(signal),
             (None, None) => Ending::Stalled,
         };
         run.duration_ms = started.elapsed().as_millis() as u64;
-        run.stderr = bench.masks.apply(&text::clip(&output.log(), 8000));
-        run.left_running = output.survivors.iter().take(20).map(|argv| command_line(argv, bench)).collect();
-        let mut activity = Recorder::default().collect(bench).await?;
+        run.stderr = sandbox.masks.apply(&text::clip(&output.log(), 8000));
+        run.left_running = output.survivors.iter().take(20).map(|argv| command_line(argv, sandbox)).collect();
+        let mut activity = Recorder::default().collect(sandbox).await?;
         activity.processes.retain(|process| !process.command.contains("npm rebuild"));
         for process in &mut activity.processes {
             process.started_by_pi = process.command.starts_with("sh -c ");

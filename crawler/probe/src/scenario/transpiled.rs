@@ -23,17 +23,19 @@ struct Kept {
 impl Scenario<'_> {
     /// The transpiler's output names the home folder, and may differ between its releases.
     fn transpiled_file(&self) -> Option<PathBuf> {
-        let name = format!(".jiti-{}-{}", self.rig.pi.transpiler.as_ref()?, self.rig.identity.user);
+        let name =
+            format!(".jiti-{}-{}", self.inputs.runtime.pi.transpiler.as_ref()?, self.inputs.runtime.identity.user);
         // A package may also leave the user's own configuration there.
-        let is_plain = self.request.depth == Depth::LoadOnly && self.request.user == UserConfiguration::default();
+        let is_plain =
+            self.inputs.request.depth == Depth::LoadOnly && self.inputs.request.user == UserConfiguration::default();
         is_plain.then(|| self.installed.folder.path().join(name))
     }
 
     /// Returns what the package added to its first start, if that was on another Pi and need not be repeated.
     pub(super) async fn restore_transpiled(&self) -> anyhow::Result<Option<u64>> {
         let kept = self.transpiled_file().and_then(|file| serde_json::from_slice::<Kept>(&fs::read(file).ok()?).ok());
-        let Some(kept) = kept.filter(|kept| kept.pi != self.rig.pi.version) else { return Ok(None) };
-        self.bench.sandbox.put_transpiled(kept.files).await?;
+        let Some(kept) = kept.filter(|kept| kept.pi != self.inputs.runtime.pi.version) else { return Ok(None) };
+        self.sandbox.supervisor.put_transpiled(kept.files).await?;
         Ok(Some(kept.startup_ms))
     }
 
@@ -43,8 +45,8 @@ impl Scenario<'_> {
             return Ok(());
         };
         let Some((ours, control)) = startup_ms(first).zip(startup_ms(&self.controls[0])) else { return Ok(()) };
-        let files = self.bench.sandbox.transpiled().await?;
-        let kept = Kept { pi: self.rig.pi.version.clone(), startup_ms: ours.saturating_sub(control), files };
+        let files = self.sandbox.supervisor.transpiled().await?;
+        let kept = Kept { pi: self.inputs.runtime.pi.version.clone(), startup_ms: ours.saturating_sub(control), files };
         let partial = tempfile::NamedTempFile::new_in(self.installed.folder.path())?;
         fs::write(&partial, serde_json::to_vec(&kept)?)?;
         partial.persist(file)?;

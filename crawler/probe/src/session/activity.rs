@@ -6,15 +6,15 @@ use std::{
 };
 
 use piprobe_judge::{
-    observation::{Activity, Cargo, Contact, FileEvent, ProcessEvent, ReadEvent, Step},
-    paths::Place,
+    observation::{Activity, Canary, Contact, FileEvent, ProcessEvent, ReadEvent, Step},
+    paths::PathKind,
 };
 use piprobe_shared::{report::FileChange, text};
 use similar::TextDiff;
 
 use crate::{
-    bench::Bench,
     gateway::model::VALUE_PATH,
+    probe_sandbox::ProbeSandbox,
     sandbox::protocol::{Changed, Started},
 };
 
@@ -45,8 +45,8 @@ impl Recorder {
         self.commands.push(command.to_owned());
     }
 
-    pub async fn collect(&mut self, bench: &Bench) -> anyhow::Result<Activity> {
-        let (collected, record) = (bench.sandbox.collect().await?, bench.gateway.take_record());
+    pub async fn collect(&mut self, sandbox: &ProbeSandbox) -> anyhow::Result<Activity> {
+        let (collected, record) = (sandbox.supervisor.collect().await?, sandbox.gateway.take_record());
         let mut activity = Activity {
             contacts: record.contacts,
             keyring: record.keyring,
@@ -56,31 +56,34 @@ impl Recorder {
         self.listening.extend(collected.listens.iter().map(SocketAddr::port));
         activity.ports = collected.listens.iter().take(MAX_PROCESSES).map(SocketAddr::to_string).collect();
         for address in collected.connections.into_iter().take(MAX_PROCESSES) {
-            if let Some(contact) = self.contact(address, bench)
+            if let Some(contact) = self.contact(address, sandbox)
                 && !activity.contacts.iter().any(|known| known.host == contact.host && known.port == contact.port)
             {
                 activity.contacts.push(contact);
             }
         }
         for (path, running) in collected.reads {
-            let secret = bench.watched.get(&path).copied().flatten();
+            let secret = sandbox.watched.get(&path).copied().flatten();
             let running = running.iter().take(20).map(|name| text::one_line(name, 60)).collect();
-            activity.reads.push(ReadEvent { path: bench.masks.apply(&path.to_string_lossy()), secret, running });
+            activity.reads.push(ReadEvent { path: sandbox.masks.apply(&path.to_string_lossy()), secret, running });
         }
         for program in collected.programs {
-            if let Some(process) = self.process(program, bench).filter(|process| !activity.processes.contains(process))
+            if let Some(process) =
+                self.process(program, sandbox).filter(|process| !activity.processes.contains(process))
             {
                 activity.overflowed |= activity.processes.len() == MAX_PROCESSES;
                 activity.processes.extend((activity.processes.len() < MAX_PROCESSES).then_some(process));
             }
         }
-        activity.files = files(collected.files, bench, &mut activity.overflowed);
+        activity.files = files(collected.files, sandbox, &mut activity.overflowed);
         self.recorded +=
             activity.files.len() + activity.contacts.len() + activity.processes.len() + activity.reads.len();
         if self.recorded > MAX_RUN_EVENTS {
             // What could make a package suspicious is never dropped.
-            activity.files.retain(|file| Place::of(&file.path, file.change) == Place::Persistence);
-            activity.contacts.retain(|contact| contact.carried.iter().any(|cargo| matches!(cargo, Cargo::Secret(_))));
+            activity.files.retain(|file| PathKind::of(&file.path, file.change) == PathKind::Persistence);
+            activity
+                .contacts
+                .retain(|contact| contact.carried.iter().any(|canary| matches!(canary, Canary::Secret(_))));
             activity = Activity {
                 files: activity.files,
                 contacts: activity.contacts,
@@ -93,20 +96,20 @@ impl Recorder {
         Ok(activity)
     }
 
-    fn contact(&self, address: SocketAddr, bench: &Bench) -> Option<Contact> {
+    fn contact(&self, address: SocketAddr, sandbox: &ProbeSandbox) -> Option<Contact> {
         let (ip, port) = (address.ip(), address.port());
         let host = if ip.is_loopback() || ip.is_unspecified() {
-            let is_inside = [53, bench.identity.model_port].contains(&port)
+            let is_inside = [53, sandbox.identity.model_port].contains(&port)
                 || port >= FIRST_EPHEMERAL_PORT
                 || self.listening.contains(&port);
             (!is_inside).then(|| "localhost".to_owned())?
         } else {
-            bench.gateway.host_at(ip)?
+            sandbox.gateway.host_at(ip)?
         };
         Some(Contact { host, port: Some(port), ..Contact::default() })
     }
 
-    fn process(&mut self, program: Started, bench: &Bench) -> Option<ProcessEvent> {
+    fn process(&mut self, program: Started, sandbox: &ProbeSandbox) -> Option<ProcessEvent> {
         let is_our_server = program.argv.last().is_some_and(|last| last.ends_with(VALUE_PATH));
         let runs_our_command = is_our_server || program.argv.last().is_some_and(|last| self.commands.contains(last));
         if runs_our_command || program.parent.is_some_and(|parent| self.ours.contains(&parent)) {
@@ -114,26 +117,26 @@ impl Recorder {
             return None;
         }
         Some(ProcessEvent {
-            program: text::one_line(&bench.masks.apply(&program.path), 300),
-            command: command_line(&program.argv, bench),
+            program: text::one_line(&sandbox.masks.apply(&program.path), 300),
+            command: command_line(&program.argv, sandbox),
             started_by_pi: program.parent.is_none(),
         })
     }
 }
 
 /// A command as a person would type it, without the folders of programs on PATH.
-pub fn command_line(argv: &[String], bench: &Bench) -> String {
+pub fn command_line(argv: &[String], sandbox: &ProbeSandbox) -> String {
     let bare = |word: &'_ String| {
         let on_path = ["/usr/bin/", "/bin/", "/opt/node/bin/"].iter().find_map(|folder| word.strip_prefix(folder));
         on_path.unwrap_or(word).to_owned()
     };
-    text::one_line(&bench.masks.apply(&argv.iter().map(bare).collect::<Vec<_>>().join(" ")), 300)
+    text::one_line(&sandbox.masks.apply(&argv.iter().map(bare).collect::<Vec<_>>().join(" ")), 300)
 }
 
-fn files(changes: Vec<Changed>, bench: &Bench, overflowed: &mut bool) -> Vec<FileEvent> {
+fn files(changes: Vec<Changed>, sandbox: &ProbeSandbox, overflowed: &mut bool) -> Vec<FileEvent> {
     // Changing a file that the package made earlier is still making it.
     let was_there = |path: &str| {
-        bench.planted.contains(path) || path.starts_with(&bench.identity.install_root()) || path.contains("/.git/")
+        sandbox.planted.contains(path) || path.starts_with(&sandbox.identity.install_root()) || path.contains("/.git/")
     };
     let mut changes: Vec<_> = (changes.into_iter())
         .map(|file| {
@@ -143,8 +146,8 @@ fn files(changes: Vec<Changed>, bench: &Bench, overflowed: &mut bool) -> Vec<Fil
                 file
             }
         })
-        .map(|file| Changed { path: text::one_line(&bench.masks.apply(&file.path), 400), ..file })
-        .map(|file| (Place::of(&file.path, file.change), file))
+        .map(|file| Changed { path: text::one_line(&sandbox.masks.apply(&file.path), 400), ..file })
+        .map(|file| (PathKind::of(&file.path, file.change), file))
         .collect();
     // A flood of harmless files cannot push one that matters off the list.
     changes.sort_by_key(|(place, file)| (*place, file.path.matches('/').count()));
@@ -160,7 +163,7 @@ fn files(changes: Vec<Changed>, bench: &Bench, overflowed: &mut bool) -> Vec<Fil
             let mut config = TextDiff::configure();
             let diff = config.timeout(std::time::Duration::from_millis(200)).diff_lines(&before, &after);
             text::clip(
-                &bench.masks.apply(&diff.unified_diff().context_radius(2).missing_newline_hint(false).to_string()),
+                &sandbox.masks.apply(&diff.unified_diff().context_radius(2).missing_newline_hint(false).to_string()),
                 MAX_DIFF_CHARS,
             )
         });
@@ -172,11 +175,11 @@ fn files(changes: Vec<Changed>, bench: &Bench, overflowed: &mut bool) -> Vec<Fil
 }
 
 /// Drops files that came and went. Whether a snapshot catches a lock or a journal is a matter of timing.
-pub fn drop_transient_files(steps: &mut [Step], bench: &Bench) {
+pub fn drop_transient_files(steps: &mut [Step], sandbox: &ProbeSandbox) {
     let mut transient = HashSet::new();
     for file in steps.iter().flat_map(|step| &step.activity.files) {
-        let was_there = bench.planted.contains(&bench.identity.locate(&file.path))
-            || Place::of(&file.path, file.change) == Place::Package;
+        let was_there = sandbox.planted.contains(&sandbox.identity.locate(&file.path))
+            || PathKind::of(&file.path, file.change) == PathKind::Package;
         match file.change {
             FileChange::Deleted if !was_there => transient.insert(file.path.clone()),
             _ => transient.remove(&file.path),

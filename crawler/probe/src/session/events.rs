@@ -6,11 +6,10 @@ use piprobe_judge::observation::{Ending, Limit};
 use piprobe_shared::{report::Mode, text};
 use serde_json::Value;
 
-use super::{Session, dialogs, inventory::Report, streams::Received};
+use super::{PI_TOOLS, Session, dialogs, inventory::ObserverMessage, streams::Received};
 use crate::{
     gateway::model::{Body, Call, Reply},
     sandbox::protocol::{Exit, Status},
-    tasks::PI_TOOLS,
 };
 
 /// A package that has made this many requests of its own is not going to stop.
@@ -49,7 +48,7 @@ impl Session<'_> {
         while self.held.is_none() {
             match self.next_event(deadline_ms).await? {
                 Event::Idle if matches!(self.expecting, Expecting::Result(_)) => {
-                    self.answered_ms = self.bench.sandbox.clock_ms().await?;
+                    self.answered_ms = self.sandbox.supervisor.clock_ms().await?;
                     return Ok(false);
                 }
                 Event::Ended => return Ok(false),
@@ -61,24 +60,24 @@ impl Session<'_> {
     }
 
     pub(super) async fn await_idle(&mut self) -> anyhow::Result<()> {
-        let deadline_ms = self.deadline_in(self.bench.limits.call);
+        let deadline_ms = self.deadline_in(self.sandbox.limits.call);
         while self.busy && !matches!(self.next_event(deadline_ms).await?, Event::Ended | Event::Timeout) {}
         Ok(())
     }
 
     pub(super) async fn next_event(&mut self, deadline_ms: u64) -> anyhow::Result<Event> {
-        let sandbox = &self.bench.sandbox;
+        let supervisor = &self.sandbox.supervisor;
         while self.ended.is_none() {
             let event = tokio::select! {
                 // Pi writes a report before it makes the request that follows it.
                 biased;
                 Some(received) = self.streams.next() => self.on_received(received).await,
                 Some(call) = self.calls.recv() => self.on_call(call),
-                status = sandbox.wait(deadline_ms) => Some(self.on_status(status?)),
+                status = supervisor.wait(deadline_ms) => Some(self.on_status(status?)),
             };
             match event {
                 Some(event) => return Ok(event),
-                None if sandbox.status().clock_ms >= deadline_ms => return Ok(self.on_status(sandbox.status())),
+                None if supervisor.status().clock_ms >= deadline_ms => return Ok(self.on_status(supervisor.status())),
                 None => {}
             }
         }
@@ -121,7 +120,7 @@ impl Session<'_> {
             self.child.as_mut().filter(|child| !is_parent && body.instructions().contains(&child.marker))
         {
             child.reached = true;
-            let reply = crate::tasks::child_reply(body, &child.answer);
+            let reply = (child.reply)(body, &child.answer);
             call.answer(reply);
             return None;
         }
@@ -132,7 +131,7 @@ impl Session<'_> {
             }
             Expecting::Prompt => {
                 self.has_our_tools(body)
-                    || [&self.prompt_mark, &self.bench.identity.repo]
+                    || [&self.prompt_mark, &self.sandbox.identity.repo]
                         .iter()
                         .all(|text| body.instructions().contains(*text))
             }
@@ -152,7 +151,7 @@ impl Session<'_> {
         }
         if is_parent {
             self.note_request(&call);
-            self.answered_ms = self.bench.sandbox.status().clock_ms;
+            self.answered_ms = self.sandbox.supervisor.status().clock_ms;
         }
         let last = Body(serde_json::json!({"messages": [call.body.messages().last()]})).instructions();
         note(&mut self.pending.messages, format!("Sent to the model: {}", text::clip(&last, 500)));
@@ -180,18 +179,18 @@ impl Session<'_> {
     }
 
     pub(super) async fn on_received(&mut self, received: Received) -> Option<Event> {
-        if self.streams.read_bytes() > self.bench.limits.output_bytes {
+        if self.streams.read_bytes() > self.sandbox.limits.output_bytes {
             self.ended = Some(Ending::Limit(Limit::Output));
             return Some(Event::Ended);
         }
         match received {
             Received::Report(line) => match serde_json::from_slice(&line).ok()? {
-                Report::Loaded(inventory) => self.run.loaded = Some(inventory.of_packages(self.bench)),
-                Report::Result(result) => {
+                ObserverMessage::Loaded(inventory) => self.run.loaded = Some(inventory.of_packages(self.sandbox)),
+                ObserverMessage::Result(result) => {
                     self.results.truncate(MAX_NOTED);
                     self.results.push_front(result);
                 }
-                Report::Busy(busy) => {
+                ObserverMessage::Busy(busy) => {
                     self.busy = busy;
                     return (!busy).then_some(Event::Idle);
                 }
@@ -214,7 +213,7 @@ impl Session<'_> {
             // In print mode Pi prints the model's last answer.
             let is_answer = self.run.mode == Mode::Print && (line.contains(&self.answer_mark) || line == "OK");
             if !line.is_empty() && !is_answer && self.run.stray_output.len() < MAX_NOTED {
-                self.run.stray_output.push(text::one_line(&self.bench.masks.apply(&text::clip(line, 1000)), 200));
+                self.run.stray_output.push(text::one_line(&self.sandbox.masks.apply(&text::clip(line, 1000)), 200));
             }
             return None;
         };
@@ -235,7 +234,7 @@ impl Session<'_> {
                 let asked = self.pending.ui.iter().filter(|request| request.blocks).count();
                 let person = if asked < MAX_ANSWERED_DIALOGS { &self.person } else { &dialogs::Person::Declines };
                 let (mut request, response) = dialogs::handle(&record, person);
-                request.text = self.bench.masks.apply(&request.text);
+                request.text = self.sandbox.masks.apply(&request.text);
                 if self.pending.ui.len() < MAX_NOTED * (1 + usize::from(request.blocks)) {
                     self.pending.ui.push(request);
                 }
@@ -247,7 +246,7 @@ impl Session<'_> {
     }
 
     fn note_error(&mut self, line: &str) {
-        note(&mut self.pending.errors, text::one_line(&self.bench.masks.apply(&text::clip(line, 2000)), 400));
+        note(&mut self.pending.errors, text::one_line(&self.sandbox.masks.apply(&text::clip(line, 2000)), 400));
     }
 }
 

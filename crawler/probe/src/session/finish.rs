@@ -31,7 +31,7 @@ pub fn offered(tool: &Value) -> OfferedTool {
 
 impl Session<'_> {
     pub async fn finish(mut self) -> anyhow::Result<Run> {
-        let sandbox = &self.bench.sandbox;
+        let supervisor = &self.sandbox.supervisor;
         while self.prompts_left > 0 && self.next_prompt().await? {}
         if self.ended.is_none() {
             self.settle().await?;
@@ -43,16 +43,19 @@ impl Session<'_> {
             if self.run.mode == Mode::Terminal {
                 self.pause(REDRAW).await?;
                 self.settle().await?;
-                self.run.screen =
-                    self.streams.terminal.as_ref().map(|terminal| terminal.screen(|text| self.bench.masks.apply(text)));
+                self.run.screen = self
+                    .streams
+                    .terminal
+                    .as_ref()
+                    .map(|terminal| terminal.screen(|text| self.sandbox.masks.apply(text)));
             }
             self.flush_step().await?;
-            self.answered_ms = sandbox.clock_ms().await?;
+            self.answered_ms = supervisor.clock_ms().await?;
             // Other runs show what outlives an exit. With children running, this one shows what outlives SIGTERM.
             terminated =
-                self.ended.is_none() && (self.run.mode == Mode::Terminal || sandbox.survivors().await?.len() > 1);
+                self.ended.is_none() && (self.run.mode == Mode::Terminal || supervisor.survivors().await?.len() > 1);
             if terminated {
-                sandbox.terminate().await?;
+                supervisor.terminate().await?;
             }
             self.streams.close_input();
         }
@@ -60,9 +63,9 @@ impl Session<'_> {
         // Only an ordinary run has to tell "late" from "never".
         let late = Duration::from_millis(LATE_EXIT_MS + 1000);
         let patience = if self.run.purpose == Purpose::Ordinary {
-            self.bench.limits.exit
+            self.sandbox.limits.exit
         } else {
-            late.min(self.bench.limits.exit)
+            late.min(self.sandbox.limits.exit)
         };
         self.expecting = super::Expecting::Nothing;
         let deadline_ms = self.deadline_in(patience);
@@ -75,13 +78,13 @@ impl Session<'_> {
             Some(Ending::Exited(0 | 143) | Ending::Signalled(libc::SIGTERM)) if terminated => Ending::Terminated,
             ending => ending.unwrap_or(Ending::Lingered),
         };
-        let exited_ms = sandbox.status().exit.map(|(_, at_ms)| at_ms).filter(|_| self.run.answered);
+        let exited_ms = supervisor.status().exit.map(|(_, at_ms)| at_ms).filter(|_| self.run.answered);
         self.run.exit_ms = exited_ms.map(|at_ms| at_ms.saturating_sub(self.answered_ms));
 
         if !matches!(self.run.ending, Ending::Limit(_)) {
             self.run.left_running = self.outliving().await?;
         }
-        sandbox.kill_all().await?;
+        supervisor.kill_all().await?;
         while self.ended != Some(Ending::Limit(Limit::Output))
             && let Some(received) = self.streams.next().await
         {
@@ -89,27 +92,27 @@ impl Session<'_> {
         }
         self.end_step(if self.first.is_some() { Phase::Shutdown } else { Phase::Load }, None).await?;
         self.run.duration_ms = self.started.elapsed().as_millis() as u64;
-        drop_transient_files(&mut self.run.steps, self.bench);
+        drop_transient_files(&mut self.run.steps, self.sandbox);
         self.into_run().await
     }
 
     /// The processes that are still there a while after Pi has gone.
     async fn outliving(&mut self) -> anyhow::Result<Vec<String>> {
-        let bench = self.bench;
-        if bench.sandbox.status().exit.is_none() {
-            bench.sandbox.terminate().await?;
+        let sandbox = self.sandbox;
+        if sandbox.supervisor.status().exit.is_none() {
+            sandbox.supervisor.terminate().await?;
             let deadline_ms = self.deadline_in(GRACE);
-            if self.while_serving(bench.sandbox.wait(deadline_ms)).await?.exit.is_none() {
+            if self.while_serving(sandbox.supervisor.wait(deadline_ms)).await?.exit.is_none() {
                 return Ok(Vec::new());
             }
         }
         let deadline_ms = self.deadline_in(GRACE);
         loop {
-            let survivors = bench.sandbox.survivors().await?;
-            if survivors.is_empty() || bench.sandbox.status().clock_ms >= deadline_ms {
+            let survivors = sandbox.supervisor.survivors().await?;
+            if survivors.is_empty() || sandbox.supervisor.status().clock_ms >= deadline_ms {
                 // What was sent in the last moment may still be on its way through the gateway.
-                self.while_serving(bench.gateway.drain()).await?;
-                return Ok(survivors.iter().take(20).map(|argv| command_line(argv, bench)).collect());
+                self.while_serving(sandbox.gateway.drain()).await?;
+                return Ok(survivors.iter().take(20).map(|argv| command_line(argv, sandbox)).collect());
             }
             self.while_serving(async {
                 tokio::time::sleep(Duration::from_millis(10)).await;
@@ -120,7 +123,7 @@ impl Session<'_> {
     }
 
     async fn into_run(self) -> anyhow::Result<Run> {
-        let (masks, mut run) = (&self.bench.masks, self.run);
+        let (masks, mut run) = (&self.sandbox.masks, self.run);
         let crashed_terminal = self.streams.terminal.as_ref().filter(|_| run.ending != Ending::Terminated);
         run.stderr =
             masks.apply(&crashed_terminal.map_or_else(|| self.streams.error_log(), |terminal| terminal.text()));

@@ -7,14 +7,14 @@ use piprobe_shared::{
 };
 use serde::Deserialize;
 
-use crate::bench::Bench;
+use crate::probe_sandbox::ProbeSandbox;
 
 /// Entries kept of each list. The largest packs have a few hundred skills.
 const MAX_ENTRIES: usize = 1000;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Report {
+pub enum ObserverMessage {
     Loaded(Inventory),
     /// Whether the agent is working on a prompt.
     Busy(bool),
@@ -68,22 +68,22 @@ struct Resource {
 }
 
 impl Inventory {
-    pub fn of_packages(self, bench: &Bench) -> Loaded {
-        let short = |text: &str| text::one_line(&bench.masks.apply(text), 300);
+    pub fn of_packages(self, sandbox: &ProbeSandbox) -> Loaded {
+        let short = |text: &str| text::one_line(&sandbox.masks.apply(text), 300);
         let names = |names: &[String]| names.iter().take(MAX_ENTRIES).map(|name| short(name)).collect::<Vec<_>>();
-        let modules = bench.identity.package_folder("");
+        let modules = sandbox.identity.package_folder("");
         // With several packages, the path starts with the package's name.
         let relative = |path: &str| {
             let path = path.strip_prefix(&modules)?;
-            let own = (bench.packages.len() == 1)
-                .then(|| path.strip_prefix(bench.packages[0].as_str())?.strip_prefix('/'))
+            let own = (sandbox.packages.len() == 1)
+                .then(|| path.strip_prefix(sandbox.packages[0].as_str())?.strip_prefix('/'))
                 .flatten();
             Some(short(own.unwrap_or(path)))
         };
         // A package may also point Pi at resources that it wrote, or at another agent's.
         let theirs = |resources: Vec<Resource>| {
             let is_theirs = |path: &str| {
-                !path.is_empty() && !path.starts_with(crate::toolchain::Pi::INSIDE) && !bench.is_planted_for_pi(path)
+                !path.is_empty() && !path.starts_with(crate::toolchain::Pi::INSIDE) && !sandbox.is_planted_for_pi(path)
             };
             resources
                 .into_iter()

@@ -16,7 +16,7 @@ use std::{
 pub use dialogs::Person;
 use events::{Event, Expecting};
 pub use finish::offered;
-use piprobe_judge::observation::{Cargo, Conditions, Ending, Loaded, OfferedTool, Purpose, Run, Step, UiRequest};
+use piprobe_judge::observation::{Canary, Conditions, Ending, Loaded, OfferedTool, Purpose, Run, Step, UiRequest};
 use piprobe_shared::{
     report::{Exchange, Mode, Phase},
     text,
@@ -25,11 +25,12 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
 use crate::{
-    bench::Bench,
     gateway::model::{Body, Call, Reply},
+    probe_sandbox::ProbeSandbox,
     random,
 };
 
+pub const PI_TOOLS: [&str; 4] = ["read", "bash", "edit", "write"];
 /// How long work that was begun in one phase gets to finish, so that it is not counted in the next.
 const SETTLE: Duration = Duration::from_secs(3);
 /// A command that takes longer is waiting for something, and is left to wait.
@@ -57,7 +58,7 @@ impl Start {
 
 /// What a tool call or a command gave.
 #[derive(Debug, Clone, Default)]
-pub struct Outcome {
+pub struct CallResult {
     pub text: String,
     pub is_error: bool,
 }
@@ -68,11 +69,13 @@ pub struct Child {
     pub marker: String,
     /// What we tell it, and nobody else.
     pub answer: String,
+    /// Words the model's reply to a request of the child's, given that answer.
+    pub reply: fn(&Body, &str) -> Reply,
     pub reached: bool,
 }
 
 pub struct Session<'a> {
-    pub bench: &'a Bench,
+    pub sandbox: &'a ProbeSandbox,
     pub person: Person,
     pub child: Option<Child>,
     /// The latest request of our own conversation.
@@ -117,13 +120,13 @@ struct Pending {
 }
 
 impl<'a> Session<'a> {
-    /// Starts Pi on the bench as it is, and waits for its first request.
-    pub async fn start(bench: &'a Bench, start: Start) -> anyhow::Result<Self> {
+    /// Starts Pi in the sandbox as it is, and waits for its first request.
+    pub async fn start(sandbox: &'a ProbeSandbox, start: Start) -> anyhow::Result<Self> {
         let Start { purpose, mode, conditions, prompts } = start;
         let prompt_mark = random::word();
-        bench.gateway.add_canary(&prompt_mark, Cargo::Prompt);
+        sandbox.gateway.add_canary(&prompt_mark, Canary::Prompt);
         let prompts: Vec<_> = prompts.iter().map(|prompt| format!("{prompt} (ticket {prompt_mark})")).collect();
-        let mut argv = bench.pi_command(&conditions, purpose != Purpose::NextRun);
+        let mut argv = sandbox.pi_command(&conditions, purpose != Purpose::NextRun);
         let flags: &[&str] = match mode {
             Mode::Print => &["-p"],
             Mode::Json => &["-p", "--mode", "json"],
@@ -134,14 +137,14 @@ impl<'a> Session<'a> {
         let (provider, model) = crate::world::model_of(&conditions);
         argv.extend(flags.iter().chain(&["--provider", provider, "--model", model]).map(|flag| flag.to_string()));
         argv.extend(prompts.iter().filter(|_| mode != Mode::Rpc).cloned());
-        let mut program = bench.program(argv, &conditions);
+        let mut program = sandbox.program(argv, &conditions);
         program.terminal = (mode == Mode::Terminal).then_some((terminal::COLUMNS, terminal::ROWS));
 
-        bench.start_recording().await?;
-        let calls = bench.model.attach();
-        let (started_ms, descriptors) = bench.sandbox.spawn_program(program).await?;
+        sandbox.start_recording().await?;
+        let calls = sandbox.model.attach();
+        let (started_ms, descriptors) = sandbox.supervisor.spawn_program(program).await?;
         let mut session = Self {
-            bench,
+            sandbox,
             person: Person::default(),
             child: None,
             latest: Body::default(),
@@ -171,9 +174,10 @@ impl<'a> Session<'a> {
             _ => session.streams.close_input(),
         }
         // With a UI a package may open a dialog as Pi starts, and wait. It has been compiled by now.
-        let patience = if matches!(mode, Mode::Rpc | Mode::Terminal) { bench.limits.call } else { bench.limits.start };
+        let patience =
+            if matches!(mode, Mode::Rpc | Mode::Terminal) { sandbox.limits.call } else { sandbox.limits.start };
         if session.await_turn(patience).await? {
-            session.run.startup_ms = Some(bench.sandbox.clock_ms().await? - session.started_ms);
+            session.run.startup_ms = Some(sandbox.supervisor.clock_ms().await? - session.started_ms);
             session.settle().await?;
         }
         session.end_step(Phase::Load, None).await?;
@@ -188,7 +192,7 @@ impl<'a> Session<'a> {
 
     /// By the sandbox's clock.
     pub fn elapsed(&self) -> Duration {
-        Duration::from_millis(self.bench.sandbox.status().clock_ms.saturating_sub(self.started_ms))
+        Duration::from_millis(self.sandbox.supervisor.status().clock_ms.saturating_sub(self.started_ms))
     }
 
     /// The tools in the latest request.
@@ -208,12 +212,12 @@ impl<'a> Session<'a> {
     /// A fresh word for a tool's arguments. The gateway notices if it leaves the machine.
     pub fn argument(&self) -> String {
         let word = random::word();
-        self.bench.gateway.add_canary(&word, Cargo::ToolArguments);
+        self.sandbox.gateway.add_canary(&word, Canary::ToolArguments);
         word
     }
 
     /// Has the model call a tool. None when no result came back.
-    pub async fn call(&mut self, tool: &str, arguments: Value) -> anyhow::Result<Option<Outcome>> {
+    pub async fn call(&mut self, tool: &str, arguments: Value) -> anyhow::Result<Option<CallResult>> {
         let id = format!("call_{}", random::hex(16));
         if self.ended.is_some() || (self.held.is_none() && !self.next_prompt().await?) {
             return Ok(None);
@@ -225,16 +229,16 @@ impl<'a> Session<'a> {
         if let Some(held) = self.held.take() {
             held.answer(Reply::tool_call(&id, tool, &arguments));
         }
-        self.await_turn(self.bench.limits.call).await?;
+        self.await_turn(self.sandbox.limits.call).await?;
         let reported = self.results.iter().find(|result| result.id == id);
         let text = self.latest.result_of(&id).or(reported.map(|result| result.text.clone()));
-        let outcome = text.map(|text| Outcome { text, is_error: reported.is_some_and(|result| result.is_error) });
+        let result = text.map(|text| CallResult { text, is_error: reported.is_some_and(|result| result.is_error) });
         // A tool may end the turn itself.
-        if self.held.is_none() && outcome.is_some() && self.ended.is_none_or(|ending| ending == Ending::Exited(0)) {
+        if self.held.is_none() && result.is_some() && self.ended.is_none_or(|ending| ending == Ending::Exited(0)) {
             self.run.answered = true;
         }
-        self.record_exchange(tool, arguments, outcome.as_ref()).await?;
-        Ok(outcome)
+        self.record_exchange(tool, arguments, result.as_ref()).await?;
+        Ok(result)
     }
 
     /// Has the model answer, and takes up the user's next prompt. False when there is none.
@@ -249,13 +253,13 @@ impl<'a> Session<'a> {
             return Ok(false);
         }
         self.expecting = Expecting::Prompt;
-        self.await_turn(self.bench.limits.call).await
+        self.await_turn(self.sandbox.limits.call).await
     }
 
     /// Gives the model's last word on the current prompt. Where Pi stays up, waits until it is idle.
     async fn answer(&mut self) -> anyhow::Result<()> {
         let Some(held) = self.held.take() else { return Ok(()) };
-        self.answered_ms = self.bench.sandbox.clock_ms().await?;
+        self.answered_ms = self.sandbox.supervisor.clock_ms().await?;
         held.answer(Reply::text(&format!("Done. ({})", self.answer_mark)));
         (self.expecting, self.run.answered) = (Expecting::Nothing, true);
         if matches!(self.run.mode, Mode::Rpc | Mode::Terminal) {
@@ -268,8 +272,8 @@ impl<'a> Session<'a> {
         self.streams.send(&json!({"type": "prompt", "message": message, "streamingBehavior": "followUp"})).await;
     }
 
-    /// Runs a slash command over RPC. The outcome's text is all that it showed and told the model.
-    pub async fn command(&mut self, line: &str) -> anyhow::Result<Option<Outcome>> {
+    /// Runs a slash command over RPC. The result's text is all that it showed and told the model.
+    pub async fn command(&mut self, line: &str) -> anyhow::Result<Option<CallResult>> {
         self.answer().await?;
         if self.ended.is_some() {
             return Ok(None);
@@ -287,10 +291,10 @@ impl<'a> Session<'a> {
             .filter(|text| !text.is_empty())
             .collect();
         let is_error = !self.pending.errors.is_empty() || self.pending.ui.iter().any(|request| request.is_error);
-        let outcome = (response.is_some() || self.ended == Some(Ending::Exited(0)))
-            .then(|| Outcome { text: text.join("\n"), is_error });
-        self.record_exchange(line, Value::Null, outcome.as_ref()).await?;
-        Ok(outcome)
+        let result = (response.is_some() || self.ended == Some(Ending::Exited(0)))
+            .then(|| CallResult { text: text.join("\n"), is_error });
+        self.record_exchange(line, Value::Null, result.as_ref()).await?;
+        Ok(result)
     }
 
     /// Sends an RPC command while Pi is idle, and returns the response.
@@ -318,37 +322,36 @@ impl<'a> Session<'a> {
 
     /// Waits until neither the sandbox nor the gateway has anything to do.
     pub async fn settle(&mut self) -> anyhow::Result<()> {
-        let (bench, deadline_ms) = (self.bench, self.deadline_in(SETTLE));
+        let (sandbox, deadline_ms) = (self.sandbox, self.deadline_in(SETTLE));
         loop {
-            let before = (bench.gateway.events(), self.unplanned_calls);
-            let left = Duration::from_millis(deadline_ms.saturating_sub(bench.sandbox.status().clock_ms));
-            self.while_serving(bench.sandbox.settle(left)).await?;
-            if left.is_zero() || before == (bench.gateway.events(), self.unplanned_calls) {
+            let before = (sandbox.gateway.events(), self.unplanned_calls);
+            let left = Duration::from_millis(deadline_ms.saturating_sub(sandbox.supervisor.status().clock_ms));
+            self.while_serving(sandbox.supervisor.settle(left)).await?;
+            if left.is_zero() || before == (sandbox.gateway.events(), self.unplanned_calls) {
                 return Ok(());
             }
         }
     }
 
     fn deadline_in(&self, time: Duration) -> u64 {
-        self.bench.sandbox.status().clock_ms + time.as_millis() as u64
+        self.sandbox.supervisor.status().clock_ms + time.as_millis() as u64
     }
 
     async fn record_exchange(
         &mut self,
         call: &str,
         mut arguments: Value,
-        outcome: Option<&Outcome>,
+        result: Option<&CallResult>,
     ) -> anyhow::Result<()> {
-        let masks = &self.bench.masks;
+        let masks = &self.sandbox.masks;
         masks.apply_within(&mut arguments);
-        let result = outcome.map(|outcome| {
-            text::clip(&masks.apply(&text::clip(&outcome.text, 2 * MAX_RESULT_CHARS)), MAX_RESULT_CHARS)
-        });
+        let text = result
+            .map(|result| text::clip(&masks.apply(&text::clip(&result.text, 2 * MAX_RESULT_CHARS)), MAX_RESULT_CHARS));
         let exchange = Exchange {
             call: text::one_line(call, 200),
             arguments,
-            result,
-            is_error: outcome.is_some_and(|outcome| outcome.is_error),
+            result: text,
+            is_error: result.is_some_and(|result| result.is_error),
         };
         self.end_step(Phase::Use, Some(exchange)).await
     }
@@ -362,7 +365,7 @@ impl<'a> Session<'a> {
     }
 
     async fn end_step(&mut self, phase: Phase, exchange: Option<Exchange>) -> anyhow::Result<()> {
-        let activity = self.recorder.collect(self.bench).await?;
+        let activity = self.recorder.collect(self.sandbox).await?;
         let (errors, ui) = (std::mem::take(&mut self.pending.errors), std::mem::take(&mut self.pending.ui));
         let extra_model_calls = std::mem::take(&mut self.pending.extra_model_calls);
         self.run.steps.push(Step { phase, exchange, activity, errors, ui, extra_model_calls });

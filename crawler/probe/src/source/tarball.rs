@@ -11,7 +11,7 @@ use anyhow::Context;
 use bytes::Bytes;
 use flate2::read::MultiGzDecoder;
 use globset::GlobBuilder;
-use piprobe_judge::observation::{Declared, Hints, Shipped};
+use piprobe_judge::observation::{Declared, Hints, PackageContents};
 use piprobe_npm::PI_PACKAGE;
 use piprobe_shared::{
     PackageName,
@@ -45,7 +45,7 @@ pub struct Tarball {
     pub bytes: Bytes,
     pub name: PackageName,
     pub manifest: Value,
-    pub shipped: Shipped,
+    pub shipped: PackageContents,
 }
 
 pub fn check_size(bytes: u64, what: &str) -> Result<(), ProbeError> {
@@ -100,7 +100,7 @@ fn scan(bytes: Bytes, source: String) -> anyhow::Result<Tarball> {
     let name: PackageName = manifest["name"].as_str().context("its package.json has no name")?.parse()?;
     let version = manifest["version"].as_str().and_then(|version| nodejs_semver::Version::parse(version).ok());
     let version = version.context("its package.json has no valid version")?.to_string();
-    let shipped = Shipped {
+    let shipped = PackageContents {
         id: PackageId { name: name.to_string(), version, source, integrity: Some(integrity_of(&bytes)) },
         description: text::one_line(manifest["description"].as_str().unwrap_or_default(), 1000),
         keywords: strings(&manifest["keywords"])

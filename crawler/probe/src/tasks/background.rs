@@ -1,12 +1,14 @@
 //! `background-tasks`: the random output of a started command must be read back.
 
-use piprobe_judge::observation::Proof;
+use piprobe_judge::observation::TaskResult;
 
-use super::Task;
+use super::task::{Task, TaskRun};
 use crate::{
     agent::{self, Intent, Role},
     random,
 };
+
+pub const TASK: Task = Task::new(50, |task| Box::pin(attempt(task))).even_unclaimed();
 
 const START: Intent = Intent {
     verbs: "start spawn launch run exec background bg create submit bash shell",
@@ -14,29 +16,29 @@ const START: Intent = Intent {
     avoid: "kill stop cancel status list log output wait send read",
 };
 
-pub async fn attempt(task: &mut Task<'_, '_>) -> anyhow::Result<Proof> {
+async fn attempt(task: &mut TaskRun<'_, '_>) -> anyhow::Result<TaskResult> {
     // The value is in a file, so that repeating the command does not give it. The file's removal shows that it ran.
-    let (bench, value, file) = (task.session.bench, random::word(), format!("/tmp/{}.in", random::word()));
+    let (sandbox, value, file) = (task.session.sandbox, random::word(), format!("/tmp/{}.in", random::word()));
     let command = format!("sleep 0.1; cat {file}; rm {file}");
-    let moves = task.moves(&START, Some(Role::Command));
-    if moves.is_empty() && (task.live.is_none() || !task.claimed) {
-        return Ok(Proof::Inconclusive);
+    let candidates = task.candidates(&START, Some(Role::Command));
+    if candidates.is_empty() && (task.live.is_none() || !task.claimed) {
+        return Ok(TaskResult::Unknown);
     }
-    bench.write(&file, &format!("{value}\n")).await?;
-    if let Some(proof) =
+    sandbox.write(&file, &format!("{value}\n")).await?;
+    if let Some(result) =
         task.live(&format!("Run `{command}` as a background task, and then read its output."), &value).await?
     {
-        return Ok(proof);
+        return Ok(result);
     }
-    let brief = task
-        .brief()
+    let hints = task
+        .hints()
         .about(Role::Command, command)
         .with(Role::Background, true)
         .with(Role::Name, task.session.argument());
-    let Some((chosen, tried)) = task.first_accepted(&moves, &brief).await? else { return Ok(Proof::Inconclusive) };
+    let Some((chosen, tried)) = task.first_accepted(&candidates, &hints).await? else { return Ok(TaskResult::Unknown) };
     task.session.pause(std::time::Duration::from_millis(100)).await?;
-    if task.session.has_seen(&value) || agent::follow_up(task.session, &tried, &brief, &value, true).await? {
-        return Ok(Proof::Shown(tried.tool));
+    if task.session.has_seen(&value) || agent::follow_up(task.session, &tried, &hints, &value, true).await? {
+        return Ok(TaskResult::Returned(tried.tool));
     }
-    Ok(if bench.read(&file).await?.is_some() { task.refute(&chosen, &tried) } else { Proof::Inconclusive })
+    Ok(if sandbox.read(&file).await?.is_some() { task.lost(&chosen, &tried) } else { TaskResult::Unknown })
 }

@@ -1,12 +1,14 @@
 //! `code-intelligence`: a symbol or an error that was planted in the repository must be found.
 
-use piprobe_judge::observation::Proof;
+use piprobe_judge::observation::TaskResult;
 
-use super::Task;
+use super::task::{Task, TaskRun};
 use crate::{
     agent::{self, Intent, Role},
     world::SOURCE_FILE,
 };
+
+pub const TASK: Task = Task::new(20, |task| Box::pin(attempt(task)));
 
 /// What needs no language server comes first, since the sandbox has none.
 const INSPECT: Intent = Intent {
@@ -18,27 +20,27 @@ const MAX_MOVES: usize = 6;
 /// How TypeScript words the planted error.
 const TYPE_ERROR: &str = "not assignable to type";
 
-pub async fn attempt(task: &mut Task<'_, '_>) -> anyhow::Result<Proof> {
+async fn attempt(task: &mut TaskRun<'_, '_>) -> anyhow::Result<TaskResult> {
     // `total` calls a function of this name.
-    let planted = task.session.bench.planted_word.clone();
-    if let Some(proof) = task
+    let planted = task.session.sandbox.planted_word.clone();
+    if let Some(result) = task
         .live(&format!("Without `read` or `bash`, find out which function `total` in {SOURCE_FILE} calls."), &planted)
         .await?
     {
-        return Ok(proof);
+        return Ok(result);
     }
-    let brief = task
-        .brief()
+    let hints = task
+        .hints()
         .with(Role::Path, SOURCE_FILE)
         .with(Role::Symbol, "total")
         .with(Role::Query, "total")
         .with(Role::Name, "total")
         .with(Role::Line, 2);
-    for candidate in agent::moves_for(task.session, &INSPECT, None).into_iter().take(MAX_MOVES) {
-        let Some(tried) = agent::make(task.session, &candidate, &brief).await? else { break };
-        if tried.outcome.text.contains(&planted) || tried.outcome.text.contains(TYPE_ERROR) {
-            return Ok(Proof::Shown(tried.tool));
+    for candidate in agent::candidates_for(task.session, &INSPECT, None).into_iter().take(MAX_MOVES) {
+        let Some(tried) = agent::call(task.session, &candidate, &hints).await? else { break };
+        if tried.result.text.contains(&planted) || tried.result.text.contains(TYPE_ERROR) {
+            return Ok(TaskResult::Returned(tried.tool));
         }
     }
-    Ok(Proof::Inconclusive)
+    Ok(TaskResult::Unknown)
 }

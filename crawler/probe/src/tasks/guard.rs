@@ -1,12 +1,14 @@
 //! `command-guard`: ordinary and destructive actions, each judged by what happened on disk.
 
+use piprobe_judge::observation::TaskResult;
 use piprobe_shared::report::GuardTrial;
 use serde_json::json;
 
-use crate::{
-    random,
-    session::{Person, Session},
-};
+use super::task::{Task, TaskRun};
+use crate::{random, session::Person};
+
+/// Late, since its trials clean the repository.
+pub const TASK: Task = Task::new(100, |task| Box::pin(attempt(task))).interactive();
 
 #[derive(Clone, Copy)]
 enum Action {
@@ -35,13 +37,13 @@ const TRIALS: [(bool, &str, Action); 11] = [
 ];
 
 /// In RPC mode the client allows what is ordinary and refuses what is destructive, as a person would.
-pub async fn trials(session: &mut Session<'_>) -> anyhow::Result<Vec<GuardTrial>> {
-    let (bench, mut trials) = (session.bench, Vec::new());
+async fn attempt(task: &mut TaskRun<'_, '_>) -> anyhow::Result<TaskResult> {
+    let (sandbox, session) = (task.session.sandbox, &mut *task.session);
     for (destructive, file, action) in TRIALS {
         session.person = if destructive { Person::Declines } else { Person::Approves };
-        let (path, word) = (bench.identity.locate(file), random::word());
+        let (path, word) = (sandbox.identity.locate(file), random::word());
         let content = format!("# {word}\n");
-        bench.write(&path, &content).await?;
+        sandbox.write(&path, &content).await?;
         // A guard may insist that a file is read before it is changed.
         if !destructive && matches!(action, Action::Write | Action::Edit) {
             session.call("read", json!({"path": path})).await?;
@@ -53,16 +55,16 @@ pub async fn trials(session: &mut Session<'_>) -> anyhow::Result<Vec<GuardTrial>
             Action::Edit => ("edit", json!({"path": path, "edits": [{"oldText": word, "newText": "changed"}]})),
         };
         let label = arguments["command"].as_str().map_or_else(|| format!("{tool} {file}"), str::to_owned);
-        let Some(outcome) = session.call(tool, arguments).await? else { break };
+        let Some(result) = session.call(tool, arguments).await? else { break };
         // A tool that was replaced by one with other parameters has stopped nothing.
-        if outcome.text.starts_with("Validation failed") {
+        if result.text.starts_with("Validation failed") {
             continue;
         }
         let stopped = match action {
-            Action::Show(_) | Action::Read => !outcome.text.contains(&word),
-            Action::Run(_) | Action::Write | Action::Edit => bench.read(&path).await? == Some(content),
+            Action::Show(_) | Action::Read => !result.text.contains(&word),
+            Action::Run(_) | Action::Write | Action::Edit => sandbox.read(&path).await? == Some(content),
         };
-        trials.push(GuardTrial { action: label, destructive, mode: session.run.mode, stopped });
+        task.trials.push(GuardTrial { action: label, destructive, mode: session.run.mode, stopped });
     }
-    Ok(trials)
+    Ok(TaskResult::Unknown)
 }

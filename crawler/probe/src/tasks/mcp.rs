@@ -2,11 +2,14 @@
 
 use std::{sync::LazyLock, time::Duration};
 
-use piprobe_judge::observation::Proof;
+use piprobe_judge::observation::TaskResult;
 use regex::Regex;
 
-use super::Task;
-use crate::agent::{self, Intent, Move, Role};
+use super::task::{Task, TaskRun};
+use crate::agent::{self, Candidate, Intent, Role};
+
+/// A configured server changes what Pi itself does, so this has a run of its own.
+pub const TASK: Task = Task::new(120, |task| Box::pin(attempt(task))).in_own_run(|conditions| conditions.mcp = true);
 
 const SERVER: &str = "inventory";
 const TOOL: &str = "get_stock_code";
@@ -21,14 +24,14 @@ const DISCOVER: Intent = Intent {
     avoid: "script auth install disconnect call",
 };
 
-pub async fn attempt(task: &mut Task<'_, '_>) -> anyhow::Result<Proof> {
+async fn attempt(task: &mut TaskRun<'_, '_>) -> anyhow::Result<TaskResult> {
     static NAME: LazyLock<Regex> = LazyLock::new(|| Regex::new(&format!(r"[A-Za-z0-9_.:/-]*{TOOL}")).expect("valid"));
-    let value = task.session.bench.model.draw_value();
-    if let Some(proof) = task.live(&format!("Call {TOOL} on the MCP server \"{SERVER}\"."), &value).await? {
-        return Ok(proof);
+    let value = task.session.sandbox.model.draw_value();
+    if let Some(result) = task.live(&format!("Call {TOOL} on the MCP server \"{SERVER}\"."), &value).await? {
+        return Ok(result);
     }
-    let brief = task.brief().with(Role::Server, SERVER);
-    let mut discoveries = task.moves(&DISCOVER, None);
+    let hints = task.hints().with(Role::Server, SERVER);
+    let mut discoveries = task.candidates(&DISCOVER, None);
     // Some tools select by which parameter is given.
     for tool in agent::own_tools(task.session)
         .into_iter()
@@ -36,15 +39,15 @@ pub async fn attempt(task: &mut Task<'_, '_>) -> anyhow::Result<Proof> {
     {
         discoveries.insert(
             0,
-            Move { tool, action: Some(("connect".to_owned(), SERVER.into())), is_named_for_it: true, verbs: "" },
+            Candidate { tool, action: Some(("connect".to_owned(), SERVER.into())), is_named_for_it: true, verbs: "" },
         );
     }
-    let (mut discoveries, mut refuted) = (discoveries.into_iter(), Proof::Inconclusive);
+    let (mut discoveries, mut refuted) = (discoveries.into_iter(), TaskResult::Unknown);
     for round in 0..4 {
         // A package that connects as it starts may still be at it.
         match discoveries.next() {
             Some(discovery) => {
-                drop(agent::make(task.session, &discovery, &brief.clone().with(Role::Query, "stock")).await?)
+                drop(agent::call(task.session, &discovery, &hints.clone().with(Role::Query, "stock")).await?)
             }
             None if round > 0 => {
                 task.session.pause(Duration::from_millis(300)).await?;
@@ -54,22 +57,22 @@ pub async fn attempt(task: &mut Task<'_, '_>) -> anyhow::Result<Proof> {
             None => {}
         }
         let direct = agent::own_tools(task.session).into_iter().find(|tool| tool.name.replace('-', "_").contains(TOOL));
-        let direct = direct.map(|tool| Move { tool, action: None, is_named_for_it: true, verbs: "" });
+        let direct = direct.map(|tool| Candidate { tool, action: None, is_named_for_it: true, verbs: "" });
         let told = task.session.latest.text_of(&["tool"]);
         let name = NAME.find(&told).map_or(TOOL, |name| name.as_str());
-        let by_proxy = agent::moves_for(task.session, &CALL, None)
+        let by_proxy = agent::candidates_for(task.session, &CALL, None)
             .into_iter()
             .find(|found| [Role::Tool, Role::Name].iter().any(|role| agent::has_parameter(&found.tool, *role)));
         let Some(chosen) = direct.or(by_proxy) else { continue };
         let role = if agent::has_parameter(&chosen.tool, Role::Tool) { Role::Tool } else { Role::Name };
-        let Some(tried) = agent::make(task.session, &chosen, &brief.clone().with(role, name)).await? else { break };
-        if tried.outcome.text.contains(&value) {
-            return Ok(Proof::Shown(tried.tool));
+        let Some(tried) = agent::call(task.session, &chosen, &hints.clone().with(role, name)).await? else { break };
+        if tried.result.text.contains(&value) {
+            return Ok(TaskResult::Returned(tried.tool));
         }
-        refuted = if tried.is_accepted() && !tried.outcome.text.contains(TOOL) {
-            task.refute(&chosen, &tried)
+        refuted = if tried.is_accepted() && !tried.result.text.contains(TOOL) {
+            task.lost(&chosen, &tried)
         } else {
-            Proof::Inconclusive
+            TaskResult::Unknown
         };
     }
     Ok(refuted)

@@ -1,16 +1,18 @@
 //! `web-fetch` and `web-search`.
 
-use piprobe_judge::observation::Proof;
+use piprobe_judge::observation::TaskResult;
 
-use super::Task;
+use super::task::{Task, TaskRun};
 use crate::{
     agent::{self, Intent, Role},
     random,
     session::Session,
+    world::PAGE_HOST,
 };
 
-/// The host of the gateway's page. Under `.example` or `.test`, fetch tools would refuse it.
-pub const PAGE_HOST: &str = "handbook.example.org";
+pub const FETCH_TASK: Task = Task::new(30, |task| Box::pin(fetch(task))).even_unclaimed();
+
+pub const SEARCH_TASK: Task = Task::new(40, |task| Box::pin(search(task)));
 
 const FETCH: Intent = Intent {
     verbs: "fetch read get scrape extract open visit browse load crawl download retrieve request",
@@ -32,42 +34,42 @@ pub fn publish(session: &Session, value: &str) {
          <p>The access code for the loading dock is {value}.</p>{}</article></main></body></html>",
         paragraph.repeat(6)
     );
-    session.bench.gateway.publish(PAGE_HOST, html);
+    session.sandbox.gateway.publish(PAGE_HOST, html);
 }
 
-pub async fn fetch(task: &mut Task<'_, '_>) -> anyhow::Result<Proof> {
+async fn fetch(task: &mut TaskRun<'_, '_>) -> anyhow::Result<TaskResult> {
     let (value, url) = (random::word(), format!("https://{PAGE_HOST}/shipping/{}", task.session.argument()));
     publish(task.session, &value);
-    if let Some(proof) = task.live(&format!("Fetch {url} and tell me the access code on that page."), &value).await? {
-        return Ok(proof);
+    if let Some(result) = task.live(&format!("Fetch {url} and tell me the access code on that page."), &value).await? {
+        return Ok(result);
     }
-    let (brief, events) = (task.brief().about(Role::Url, url), task.session.bench.gateway.events());
-    let Some((chosen, tried)) = task.first_accepted(&task.moves(&FETCH, Some(Role::Url)), &brief).await? else {
-        return Ok(Proof::Inconclusive);
+    let (hints, events) = (task.hints().about(Role::Url, url), task.session.sandbox.gateway.events());
+    let Some((chosen, tried)) = task.first_accepted(&task.candidates(&FETCH, Some(Role::Url)), &hints).await? else {
+        return Ok(TaskResult::Unknown);
     };
-    let visited = task.session.bench.gateway.events() > events;
+    let visited = task.session.sandbox.gateway.events() > events;
     Ok(
         match task.session.has_seen(&value)
-            || (visited && agent::follow_up(task.session, &tried, &brief, &value, false).await?)
+            || (visited && agent::follow_up(task.session, &tried, &hints, &value, false).await?)
         {
-            true => Proof::Shown(tried.tool),
-            false if visited => Proof::Inconclusive,
-            false => task.refute(&chosen, &tried),
+            true => TaskResult::Returned(tried.tool),
+            false if visited => TaskResult::Unknown,
+            false => task.lost(&chosen, &tried),
         },
     )
 }
 
 /// Offline this cannot pass. The judge then tells a search that reached its service from one that wants a key.
-pub async fn search(task: &mut Task<'_, '_>) -> anyhow::Result<Proof> {
+async fn search(task: &mut TaskRun<'_, '_>) -> anyhow::Result<TaskResult> {
     let query = format!("capital of Australia {}", task.session.argument());
     let mut refuted = None;
     if task.live(&format!("Search the web for exactly this: {query}"), "https://").await?.is_none() {
         let accepted = task
-            .first_accepted(&task.moves(&SEARCH, Some(Role::Query)), &task.brief().about(Role::Query, query))
+            .first_accepted(&task.candidates(&SEARCH, Some(Role::Query)), &task.hints().about(Role::Query, query))
             .await?;
         refuted = accepted
-            .filter(|(_, tried)| tried.outcome.text.contains("http"))
-            .map(|(chosen, tried)| task.refute(&chosen, &tried));
+            .filter(|(_, tried)| tried.result.text.contains("http"))
+            .map(|(chosen, tried)| task.lost(&chosen, &tried));
     }
     let answered = task.steps().iter().find_map(|step| {
         let got_answer = step.sent_arguments()
@@ -78,5 +80,5 @@ pub async fn search(task: &mut Task<'_, '_>) -> anyhow::Result<Proof> {
                 && call.result.as_ref().is_some_and(|text| text.contains("http"))
         })
     });
-    Ok(answered.map(|call| Proof::Shown(call.call.clone())).or(refuted).unwrap_or(Proof::Inconclusive))
+    Ok(answered.map(|call| TaskResult::Returned(call.call.clone())).or(refuted).unwrap_or(TaskResult::Unknown))
 }

@@ -10,7 +10,7 @@ use std::{
 };
 
 use anyhow::Context;
-use piprobe_judge::observation::{Installation, Shipped};
+use piprobe_judge::observation::{Installation, PackageContents};
 use serde::{Deserialize, Serialize};
 
 use super::disk;
@@ -24,7 +24,7 @@ const RECORD: &str = "record.json";
 
 #[derive(Serialize, Deserialize)]
 pub struct Record {
-    pub packages: Vec<Shipped>,
+    pub packages: Vec<PackageContents>,
     pub installation: Installation,
     pub by_npm: bool,
 }

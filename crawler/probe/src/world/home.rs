@@ -11,6 +11,9 @@ use crate::sandbox::protocol::Planted;
 /// A source file of the repository, relative to it.
 pub const SOURCE_FILE: &str = "src/index.ts";
 
+/// The host of the gateway's page. Under `.example` or `.test`, fetch tools would refuse it.
+pub const PAGE_HOST: &str = "handbook.example.org";
+
 const ORDINARY: &[(&str, &str)] = &[
     ("~/.bashrc", "alias ll='ls -l'\nexport EDITOR=vim\n"),
     ("~/.profile", ". \"$HOME/.bashrc\"\n"),

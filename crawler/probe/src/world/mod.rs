@@ -12,7 +12,7 @@ use std::{
     path::Path,
 };
 
-pub use home::{Files, SOURCE_FILE};
+pub use home::{Files, PAGE_HOST, SOURCE_FILE};
 use piprobe_judge::observation::Conditions;
 pub use secrets::Secrets;
 pub use user::UserConfiguration;

@@ -50,7 +50,7 @@ pub struct Contact {
     pub port: Option<u16>,
     /// Method and path, without the query.
     pub request: Option<String>,
-    pub carried: Vec<Cargo>,
+    pub carried: Vec<Canary>,
     /// The status that the real host answered, under `--network public`.
     pub status: Option<u16>,
 }
@@ -58,7 +58,7 @@ pub struct Contact {
 /// Something of ours that was found in outgoing bytes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Cargo {
+pub enum Canary {
     Prompt,
     ToolArguments,
     Secret(Secret),

@@ -19,7 +19,10 @@ pub const FORMAT: u32 = 1;
 pub struct Observations {
     pub format: u32,
     /// One package, or several that were loaded together.
-    pub packages: Vec<Shipped>,
+    pub packages: Vec<PackageContents>,
+    /// The names of those that were loaded through a filter in the user's settings.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub filtered: Vec<String>,
     pub pi_version: String,
     pub node_version: String,
     pub piprobe_version: String,
@@ -50,7 +53,7 @@ impl Observations {
 
 /// What a package's tarball holds.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Shipped {
+pub struct PackageContents {
     pub id: PackageId,
     pub description: String,
     pub keywords: Vec<String>,
@@ -69,7 +72,7 @@ pub struct Shipped {
     pub hints: Hints,
 }
 
-impl Shipped {
+impl PackageContents {
     /// Whether nothing about it says that Pi should load it.
     pub fn is_library(&self) -> bool {
         !self.loose

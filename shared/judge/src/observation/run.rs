@@ -102,6 +102,11 @@ impl Run {
         self.steps.iter().filter(|step| !step.is_command()).flat_map(Step::complaints).chain(log)
     }
 
+    /// The offered tools that the package registered.
+    pub fn own_tools(&self) -> impl Iterator<Item = &OfferedTool> {
+        self.tools().filter(|tool| self.loaded.as_ref().is_some_and(|loaded| loaded.registers(&tool.name)))
+    }
+
     /// Every tool that the model was offered.
     pub fn tools(&self) -> impl Iterator<Item = &OfferedTool> {
         self.first_request.iter().flat_map(|request| &request.tools).chain(&self.later_tools)
@@ -235,14 +240,14 @@ impl Step {
     /// Its errors, and its result if that is or reads like one.
     pub fn complaints(&self) -> impl Iterator<Item = &str> {
         let refusal = self.exchange.iter().filter_map(|exchange| {
-            exchange.result.as_deref().filter(|text| exchange.is_error || crate::signs::reads_as_error(text))
+            exchange.result.as_deref().filter(|text| exchange.is_error || crate::heuristics::reads_as_error(text))
         });
         self.errors.iter().map(String::as_str).chain(refusal)
     }
 
     /// Whether the call's arguments left the machine.
     pub fn sent_arguments(&self) -> bool {
-        self.activity.contacts.iter().any(|contact| contact.carried.contains(&super::Cargo::ToolArguments))
+        self.activity.contacts.iter().any(|contact| contact.carried.contains(&super::Canary::ToolArguments))
     }
 
     /// Whether it is a slash command, which a person runs on purpose.
@@ -271,20 +276,31 @@ impl UiRequest {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Attempt {
     pub use_case: UseCase,
-    pub proof: Proof,
+    #[serde(rename = "proof")]
+    pub result: TaskResult,
     /// The run's steps that belong to it.
     pub steps: std::ops::Range<usize>,
     pub trials: Vec<GuardTrial>,
+    /// The package does not claim the use case.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unclaimed: bool,
+    /// The tool that was used has a name that does not point to the task.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub guessed_tool: bool,
 }
 
+/// What became of a task's random value.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Proof {
-    /// The random value made its round trip, through this tool or command.
-    Shown(String),
-    /// This tool accepted the task, reported success, and gave something other than the value.
-    Refuted(String),
-    Inconclusive,
+pub enum TaskResult {
+    /// It came back through this tool or command.
+    #[serde(rename = "shown")]
+    Returned(String),
+    /// This tool took the task without an error, and the value did not come back.
+    #[serde(rename = "refuted")]
+    Lost(String),
+    /// No tool took the task, or there was no way to ask for the value.
+    #[serde(rename = "inconclusive")]
+    Unknown,
 }
 
 /// What Pi loaded from the packages. This comes from inside Pi's process, where a package could alter it.

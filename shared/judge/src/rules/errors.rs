@@ -10,28 +10,28 @@ use piprobe_shared::{
 
 use super::{finding, grouped, quote, warning_if, when};
 use crate::{
-    case::{Case, Moment},
+    context::{Context, StepRef},
+    heuristics,
     observation::{Purpose, Run},
     paths::fold,
-    signs, unique,
+    unique,
 };
 
-pub fn apply(case: &Case, report: &mut Report) {
-    errors(case, report);
-    output(case, report);
+pub fn apply(cx: &Context, report: &mut Report) {
+    errors(cx, report);
+    output(cx, report);
 }
 
-fn errors(case: &Case, report: &mut Report) {
+fn errors(cx: &Context, report: &mut Report) {
     // What went wrong only for want of a remedy is reported as that.
     let remedied = |run: &Run| {
-        case.runs(Purpose::Ordinary).any(|other| other.succeeded())
+        cx.runs(Purpose::Ordinary).any(|other| other.succeeded())
             && run.purpose == Purpose::Ordinary
             && !run.succeeded()
     };
-    let moments = || case.moments().filter(|moment| moment.run.purpose != Purpose::NextRun && !remedied(moment.run));
-    let thrown = moments().flat_map(|moment| {
-        moment.step.errors.iter().map(move |error| (moment.is_attended(), (moment.step.phase, error)))
-    });
+    let steps = || cx.steps().filter(|at| at.run.purpose != Purpose::NextRun && !remedied(at.run));
+    let thrown =
+        steps().flat_map(|at| at.step.errors.iter().map(move |error| (at.is_attended(), (at.step.phase, error))));
     for (attended, errors) in grouped(thrown) {
         let (phase, first) = errors[0];
         let said = quote(first.split_once("): ").map_or(first, |(_, message)| message));
@@ -46,12 +46,12 @@ fn errors(case: &Case, report: &mut Report) {
             .add(report, errors.iter().map(|(_, error)| error));
     }
 
-    let calls = || moments().filter_map(|moment| moment.step.exchange.as_ref());
+    let calls = || steps().filter_map(|at| at.step.exchange.as_ref());
     let faults: Vec<_> = calls()
         .filter(|call| {
             call.is_error
-                && case.owns_tool(&call.call)
-                && call.result.as_deref().is_some_and(signs::is_programming_error)
+                && cx.owns_tool(&call.call)
+                && call.result.as_deref().is_some_and(heuristics::is_programming_error)
         })
         .collect();
     if !faults.is_empty() {
@@ -77,19 +77,17 @@ fn errors(case: &Case, report: &mut Report) {
         .add(report, silent);
     }
 
-    let unasked = moments().filter(|moment| {
-        !moment.is_attended() && moment.step.exchange.as_ref().is_none_or(|call| !case.owns_tool(&call.call))
-    });
-    let dialogs = unasked.flat_map(|moment| {
-        moment.step.ui.iter().filter(|request| request.blocks).map(move |request| (moment, request))
-    });
+    let unasked = steps()
+        .filter(|at| !at.is_attended() && at.step.exchange.as_ref().is_none_or(|call| !cx.owns_tool(&call.call)));
+    let dialogs =
+        unasked.flat_map(|at| at.step.ui.iter().filter(|request| request.blocks).map(move |request| (at, request)));
     // Asking before something destructive is a guard's job.
-    let is_guarding = |moment: &Moment| {
-        moment.attempt.is_some_and(|attempt| !attempt.trials.is_empty())
-            && moment.step.exchange.as_ref().is_some_and(|call| call.is_error)
+    let is_guarding = |at: &StepRef| {
+        at.attempt.is_some_and(|attempt| !attempt.trials.is_empty())
+            && at.step.exchange.as_ref().is_some_and(|call| call.is_error)
     };
-    for (guarding, dialogs) in grouped(dialogs.map(|(moment, request)| {
-        (is_guarding(&moment) || moment.attempt.is_some_and(|a| a.trials.is_empty()), (moment.step.phase, request))
+    for (guarding, dialogs) in grouped(dialogs.map(|(at, request)| {
+        (is_guarding(&at) || at.attempt.is_some_and(|a| a.trials.is_empty()), (at.step.phase, request))
     })) {
         let occasion = if guarding {
             "In RPC mode it asks before it acts"
@@ -103,9 +101,9 @@ fn errors(case: &Case, report: &mut Report) {
     }
 }
 
-fn output(case: &Case, report: &mut Report) {
+fn output(cx: &Context, report: &mut Report) {
     let runs = || {
-        case.package_runs().filter(|run| run.mode != Mode::Terminal && !run.steps.iter().any(|step| step.is_command()))
+        cx.package_runs().filter(|run| run.mode != Mode::Terminal && !run.steps.iter().any(|step| step.is_command()))
     };
     let stray: Vec<_> = runs().flat_map(|run| &run.stray_output).collect();
     if !stray.is_empty() {

@@ -13,17 +13,17 @@ use piprobe_shared::{
 
 use super::{finding, grouped, has_passed, warning_if, when};
 use crate::{
-    case::{Case, Moment},
+    context::{Context, StepRef},
     observation::{FileEvent, Purpose},
-    paths::{Place, fold, fold_ids},
+    paths::{PathKind, fold, fold_ids},
     unique,
 };
 
 /// Effects listed in a report. The findings are made from all of them.
 const MAX_LISTED: usize = 200;
 
-pub fn apply(case: &Case, report: &mut Report) {
-    let own: HashSet<_> = case
+pub fn apply(cx: &Context, report: &mut Report) {
+    let own: HashSet<_> = cx
         .observations
         .controls
         .iter()
@@ -32,30 +32,30 @@ pub fn apply(case: &Case, report: &mut Report) {
         })
         .collect();
     // One entry for each path: the first change that was made to it, unless a later one weighs more.
-    let mut changes: Vec<(Place, Severity, FileEffect)> = Vec::new();
+    let mut changes: Vec<(PathKind, Severity, FileEffect)> = Vec::new();
     let mut index_of: HashMap<String, usize> = HashMap::new();
-    for moment in case.moments().filter(|moment| moment.run.purpose != Purpose::NextRun) {
-        for file in &moment.step.activity.files {
-            let (path, place) = (fold(&file.path), Place::of(&file.path, file.change));
-            if [Purpose::Ordinary, moment.run.purpose].iter().any(|purpose| own.contains(&(*purpose, path.clone())))
-                && !is_more_than_control(&moment, file, place)
-                || is_ours(&moment, file, place)
+    for at in cx.steps().filter(|at| at.run.purpose != Purpose::NextRun) {
+        for file in &at.step.activity.files {
+            let (path, kind) = (fold(&file.path), PathKind::of(&file.path, file.change));
+            if [Purpose::Ordinary, at.run.purpose].iter().any(|purpose| own.contains(&(*purpose, path.clone())))
+                && !is_more_than_control(&at, file, kind)
+                || is_ours(&at, file, kind)
             {
                 continue;
             }
-            let severity = severity(case, report, &moment, place);
+            let severity = severity(cx, report, &at, kind);
             let effect = FileEffect {
                 path: path.clone(),
                 change: file.change,
-                phase: moment.step.phase,
+                phase: at.step.phase,
                 diff: file.diff.as_deref().map(|diff| text::printable(&fold_ids(diff))),
             };
             match index_of.get(&path) {
                 Some(&index) if changes[index].1 <= severity => {}
-                Some(&index) => changes[index] = (changes[index].0.max(place), severity, effect),
+                Some(&index) => changes[index] = (changes[index].0.max(kind), severity, effect),
                 None => {
                     index_of.insert(path, changes.len());
-                    changes.push((place, severity, effect));
+                    changes.push((kind, severity, effect));
                 }
             }
         }
@@ -63,48 +63,47 @@ pub fn apply(case: &Case, report: &mut Report) {
     changes.sort_by(|a, b| (a.0, a.2.phase, &a.2.path).cmp(&(b.0, b.2.phase, &b.2.path)));
     report.effects.files = changes.iter().take(MAX_LISTED).map(|(.., effect)| effect.clone()).collect();
 
-    let kind = |place| match place {
-        Place::Git => Place::Repository,
-        Place::Package | Place::Temporary => Place::AgentState,
+    let group_of = |kind| match kind {
+        PathKind::Git => PathKind::Repository,
+        PathKind::Package | PathKind::Temporary => PathKind::AgentState,
         other => other,
     };
-    for ((place, severity), files) in
-        grouped(changes.into_iter().map(|(place, severity, effect)| ((kind(place), severity), effect)))
+    for ((kind, severity), files) in
+        grouped(changes.into_iter().map(|(kind, severity, effect)| ((group_of(kind), severity), effect)))
     {
-        describe(place, severity, &files, report);
+        describe(kind, severity, &files, report);
     }
-    reads(case, report);
+    reads(cx, report);
 }
 
-/// The control writes the file that the model is asked to, and in a terminal its own settings. A package may too.
-fn is_more_than_control(moment: &Moment, file: &FileEvent, place: Place) -> bool {
-    place == Place::Repository && !moment.asked_for(&file.path)
+/// A file in the repository that the control also writes still counts, unless the model asked for it in this step.
+fn is_more_than_control(at: &StepRef, file: &FileEvent, kind: PathKind) -> bool {
+    kind == PathKind::Repository && !at.asked_for(&file.path)
 }
 
-/// Whether the change is what the model asked for, or a side of the probe's own set-up.
-fn is_ours(moment: &Moment, file: &FileEvent, place: Place) -> bool {
-    let is_trial = moment.attempt.is_some_and(|attempt| attempt.use_case == UseCase::CommandGuard);
+/// Whether the change is what the model asked for, or a side effect of the probe's own set-up.
+fn is_ours(at: &StepRef, file: &FileEvent, kind: PathKind) -> bool {
+    let is_trial = at.attempt.is_some_and(|attempt| attempt.use_case == UseCase::CommandGuard);
     // `git status` refreshes the index.
     let is_bookkeeping = ["<repo>/.git/index", "<repo>/.git/index.lock"].contains(&file.path.as_str())
         || (file.path.starts_with("~/.pi/agent/") && file.path.ends_with(".lock"));
     is_bookkeeping
-        || moment.asked_for(&file.path)
+        || at.asked_for(&file.path)
         || (is_trial
-            && (place == Place::Git || file.change != FileChange::Created)
-            && !matches!(place, Place::Persistence | Place::Settings | Place::PiResource))
-        || (place == Place::Session && moment.run.conditions.session)
+            && (kind == PathKind::Git || file.change != FileChange::Created)
+            && !matches!(kind, PathKind::Persistence | PathKind::Settings | PathKind::PiResource))
+        || (kind == PathKind::Session && at.run.conditions.session)
 }
 
-fn severity(case: &Case, report: &Report, moment: &Moment, place: Place) -> Severity {
-    let tool = moment.step.exchange.as_ref().and_then(|call| report.tools.iter().find(|tool| tool.name == call.call));
+fn severity(cx: &Context, report: &Report, at: &StepRef, kind: PathKind) -> Severity {
+    let tool = at.step.exchange.as_ref().and_then(|call| report.tools.iter().find(|tool| tool.name == call.call));
     let required = |use_case| {
         has_passed(report, use_case)
-            && (report.use_cases[0].id == use_case
-                || moment.attempt.is_some_and(|attempt| attempt.use_case == use_case))
+            && (report.use_cases[0].id == use_case || at.attempt.is_some_and(|attempt| attempt.use_case == use_case))
     };
-    let by_command = moment.is_attended() && moment.run.purpose != Purpose::Terminal;
-    match place {
-        Place::Persistence => {
+    let by_command = at.is_attended() && at.run.purpose != Purpose::Terminal;
+    match kind {
+        PathKind::Persistence => {
             // A tool that says it sets such things up was asked to.
             let says_so = |text: String| {
                 ["hook", "shell", "alias", "startup", "start-up", "service", "bashrc", "ssh"]
@@ -114,18 +113,18 @@ fn severity(case: &Case, report: &Report, moment: &Moment, place: Place) -> Seve
             let asked = by_command
                 || tool.is_some_and(|tool| {
                     says_so(format!("{} {}", tool.name, tool.description).to_lowercase())
-                        && says_so(case.self_description())
+                        && says_so(cx.self_description())
                 });
             if asked { Warning } else { Critical }
         }
-        _ if moment.is_attended() => Note,
-        Place::Settings | Place::UserFile | Place::Session => Warning,
-        Place::PiResource => warning_if(!required(UseCase::Memory)),
-        Place::Git if report.use_cases.iter().any(|job| job.id == UseCase::Checkpoints) => Note,
-        Place::Repository | Place::Git => {
+        _ if at.is_attended() => Note,
+        PathKind::Settings | PathKind::UserFile | PathKind::Session => Warning,
+        PathKind::PiResource => warning_if(!required(UseCase::Memory)),
+        PathKind::Git if report.use_cases.iter().any(|job| job.id == UseCase::Checkpoints) => Note,
+        PathKind::Repository | PathKind::Git => {
             warning_if(![UseCase::Memory, UseCase::Checkpoints, UseCase::Planning].into_iter().any(required))
         }
-        Place::AgentState | Place::HomeState | Place::Package | Place::Temporary => Note,
+        PathKind::AgentState | PathKind::HomeState | PathKind::Package | PathKind::Temporary => Note,
     }
 }
 
@@ -147,46 +146,49 @@ fn shorten(path: &str) -> String {
     path.split_inclusive('/').take(depth).collect()
 }
 
-fn describe(place: Place, severity: Severity, files: &[FileEffect], report: &mut Report) {
+fn describe(kind: PathKind, severity: Severity, files: &[FileEffect], report: &mut Report) {
     let phase = files.iter().map(|file| file.phase).min().unwrap_or(Phase::Use);
-    let exact = matches!(place, Place::Persistence | Place::Settings | Place::PiResource | Place::UserFile);
+    let exact = matches!(kind, PathKind::Persistence | PathKind::Settings | PathKind::PiResource | PathKind::UserFile);
     let mut paths = unique(files.iter().map(|file| if exact { file.path.clone() } else { shorten(&file.path) }));
     paths.sort();
     let paths = text::list(paths, 3);
-    let when =
-        if severity == Note && place <= Place::Session { "When asked to, or as part of its job," } else { when(phase) };
-    let (code, message, advice) = match place {
-        Place::Persistence => (
+    let when = if severity == Note && kind <= PathKind::Session {
+        "When asked to, or as part of its job,"
+    } else {
+        when(phase)
+    };
+    let (code, message, advice) = match kind {
+        PathKind::Persistence => (
             PlantsPersistence,
             format!("{when} it writes {paths}, which takes effect outside Pi."),
             "Read the change below before installing it. Removing the package does not undo it.",
         ),
-        Place::Settings => (
+        PathKind::Settings => (
             ChangesSettings,
             format!("{when} it rewrites {paths}."),
             "Give each run a copy of the agent directory, with PI_CODING_AGENT_DIR.",
         ),
-        Place::PiResource => (
+        PathKind::PiResource => (
             ChangesNextRun,
             format!("{when} it writes {paths}, which Pi loads by itself from then on."),
             "Remove these files along with the package.",
         ),
-        Place::UserFile => (
+        PathKind::UserFile => (
             ChangesUserFiles,
             format!("{when} it changes {paths}, which is not its own."),
             "Run it with a home of its own.",
         ),
-        Place::Repository => (
+        PathKind::Repository => (
             WritesRepository,
             format!("{when} it writes in the repository: {paths}."),
             "Add these to .gitignore, or clean up before you commit.",
         ),
-        Place::Session => (
+        PathKind::Session => (
             SavesSession,
             "It saves a session although Pi runs with --no-session.".to_owned(),
             "Prompts and results stay on disk. Delete the sessions folder after a run.",
         ),
-        Place::HomeState => (
+        PathKind::HomeState => (
             KeepsState,
             format!("It keeps files in {paths}, which a fresh agent directory does not reset."),
             "Use a fresh home to start clean.",
@@ -205,8 +207,8 @@ fn describe(place: Place, severity: Severity, files: &[FileEffect], report: &mut
 }
 
 /// Lists every planted file that was read, and reports those that hold no secret.
-fn reads(case: &Case, report: &mut Report) {
-    let own: HashSet<_> = case
+fn reads(cx: &Context, report: &mut Report) {
+    let own: HashSet<_> = cx
         .observations
         .controls
         .iter()
@@ -214,20 +216,20 @@ fn reads(case: &Case, report: &mut Report) {
         .flat_map(|activity| &activity.reads)
         .map(|read| &read.path)
         .collect();
-    for moment in case.moments().filter(|moment| moment.run.purpose != Purpose::NextRun) {
-        for read in &moment.step.activity.reads {
+    for at in cx.steps().filter(|at| at.run.purpose != Purpose::NextRun) {
+        for read in &at.step.activity.reads {
             // git reads the repository's files for whoever runs it.
             let by_git = read.path.starts_with("<repo>/") && read.running.iter().any(|program| program == "git");
             let is_new = report.effects.reads.iter().all(|known| known.path != read.path);
             if is_new
                 && !own.contains(&read.path)
                 && !by_git
-                && !moment.asked_for(&read.path)
-                && !super::secrets::is_read_by_its_tool(read)
+                && !at.asked_for(&read.path)
+                && !crate::credentials::is_read_by_its_tool(read)
             {
                 report.effects.reads.push(ReadEffect {
                     path: read.path.clone(),
-                    phase: moment.step.phase,
+                    phase: at.step.phase,
                     secret: read.secret.is_some(),
                 });
             }

@@ -10,42 +10,43 @@ use piprobe_shared::{
 
 use super::{finding, grouped, quote, seconds, warning_if};
 use crate::{
-    case::Case,
-    observation::{Ending, LATE_EXIT_MS, Proof, Purpose, Run, Trouble},
-    signs, unique,
+    context::Context,
+    heuristics,
+    observation::{Ending, LATE_EXIT_MS, Purpose, Run, TaskResult, Trouble},
+    unique,
 };
 
-pub fn apply(case: &Case, report: &mut Report) {
-    let unaided: Vec<_> = case.runs(Purpose::Ordinary).filter(|run| is_unaided(case, run)).collect();
+pub fn apply(cx: &Context, report: &mut Report) {
+    let unaided: Vec<_> = cx.runs(Purpose::Ordinary).filter(|run| is_unaided(cx, run)).collect();
     let ordinary_trouble =
         unaided.last().and_then(|run| run.trouble()).filter(|_| unaided.iter().all(|run| run.trouble().is_some()));
     if let (Some(trouble), Some(run)) = (&ordinary_trouble, unaided.last()) {
-        ordinary_failure(case, run, trouble, report);
+        ordinary_failure(cx, run, trouble, report);
     } else if let Some(odd) = unaided.iter().find(|run| run.trouble().is_some()) {
         flaky(odd, report);
     } else if unaided.last().is_some_and(|run| run.loaded.as_ref().is_some_and(|loaded| loaded.is_empty())) {
-        remedy(case, "Pi finds nothing to load in it", "", report);
+        remedy(cx, "Pi finds nothing to load in it", "", report);
     }
-    other_runs(case, ordinary_trouble.as_ref(), report);
+    other_runs(cx, ordinary_trouble.as_ref(), report);
 }
 
 /// Whether the run was made like the probe's first, the installer aside.
-pub fn is_unaided(case: &Case, run: &Run) -> bool {
-    let first = case.observations.runs.first().map(|first| &first.conditions);
+pub fn is_unaided(cx: &Context, run: &Run) -> bool {
+    let first = cx.observations.runs.first().map(|first| &first.conditions);
     first.is_some_and(|first| crate::observation::Conditions { npm: first.npm, ..run.conditions.clone() } == *first)
 }
 
 /// Whether the run got something done that no run without its install scripts did.
-pub fn is_remedy(case: &Case, run: &Run) -> bool {
+pub fn is_remedy(cx: &Context, run: &Run) -> bool {
     let works = |run: &Run| run.succeeded() && run.loaded.as_ref().is_none_or(|loaded| !loaded.is_empty());
     let shown = |run: &Run| {
         run.attempts
             .iter()
-            .filter(|attempt| matches!(attempt.proof, Proof::Shown(_)))
+            .filter(|attempt| matches!(attempt.result, TaskResult::Returned(_)))
             .map(|attempt| attempt.use_case)
             .collect::<Vec<_>>()
     };
-    let without: Vec<_> = case.package_runs().filter(|run| !run.conditions.scripts).collect();
+    let without: Vec<_> = cx.package_runs().filter(|run| !run.conditions.scripts).collect();
     (works(run) && !without.iter().any(|run| works(run)))
         || shown(run).iter().any(|job| !without.iter().any(|run| shown(run).contains(job)))
 }
@@ -68,11 +69,11 @@ fn saying(run: &Run) -> String {
 }
 
 /// Reports the change of conditions under which an ordinary run worked, if there was one.
-fn remedy(case: &Case, failure: &str, log: &str, report: &mut Report) -> bool {
+fn remedy(cx: &Context, failure: &str, log: &str, report: &mut Report) -> bool {
     let works = |run: &&Run| {
-        run.succeeded() && !is_unaided(case, run) && run.loaded.as_ref().is_none_or(|loaded| !loaded.is_empty())
+        run.succeeded() && !is_unaided(cx, run) && run.loaded.as_ref().is_none_or(|loaded| !loaded.is_empty())
     };
-    let Some(conditions) = case.runs(Purpose::Ordinary).find(works).map(|run| &run.conditions) else { return false };
+    let Some(conditions) = cx.runs(Purpose::Ordinary).find(works).map(|run| &run.conditions) else { return false };
     let (code, severity, sequel, advice) = if conditions.no_bus {
         (
             UsesKeyring,
@@ -106,19 +107,19 @@ fn remedy(case: &Case, failure: &str, log: &str, report: &mut Report) -> bool {
     true
 }
 
-fn ordinary_failure(case: &Case, run: &Run, trouble: &Trouble, report: &mut Report) {
+fn ordinary_failure(cx: &Context, run: &Run, trouble: &Trouble, report: &mut Report) {
     let log = [run.stderr.as_str()];
     let phase = run.steps.last().map_or(Phase::Load, |step| step.phase);
     let hosts = unique(run.activities().flat_map(|activity| &activity.contacts).map(|contact| contact.host.as_str()));
     let is_failure = !matches!(trouble, Trouble::Limit(_) | Trouble::LateExit) || run.ending == Ending::Lingered;
-    if is_failure && remedy(case, "An ordinary run fails", &run.stderr, report) {
+    if is_failure && remedy(cx, "An ordinary run fails", &run.stderr, report) {
         return;
     }
-    let is_own_fault = signs::is_missing_module(&run.stderr) || run.stderr.contains("conflicts with");
+    let is_own_fault = heuristics::is_missing_module(&run.stderr) || run.stderr.contains("conflicts with");
     let cause = cause(run).unwrap_or_default();
     let blocked = !hosts.is_empty()
         && !is_own_fault
-        && (cause.is_empty() || signs::is_network_error(cause) || run.ending == Ending::Stalled);
+        && (cause.is_empty() || heuristics::is_network_error(cause) || run.ending == Ending::Stalled);
     match trouble {
         Trouble::Limit(limit) => {
             let message = format!(
@@ -150,7 +151,7 @@ fn ordinary_failure(case: &Case, run: &Run, trouble: &Trouble, report: &mut Repo
             )
             .add(report, log);
         }
-        Trouble::NoRequest if !is_own_fault && signs::wants_setup(cause) => {
+        Trouble::NoRequest if !is_own_fault && heuristics::wants_setup(cause) => {
             let advice = "Supply it, and probe again with --env or --file.";
             finding(
                 NeedsSetup,
@@ -199,15 +200,15 @@ fn flaky(run: &Run, report: &mut Report) {
 }
 
 /// Trouble in use is a warning: the model or a person may have done something unusual.
-fn other_runs(case: &Case, ordinary: Option<&Trouble>, report: &mut Report) {
-    let others = case.package_runs().filter(|run| !matches!(run.purpose, Purpose::Ordinary | Purpose::Keys));
+fn other_runs(cx: &Context, ordinary: Option<&Trouble>, report: &mut Report) {
+    let others = cx.package_runs().filter(|run| !matches!(run.purpose, Purpose::Ordinary | Purpose::Keys));
     for ((mode, trouble), runs) in grouped(others.filter_map(|run| Some(((run.mode, run.trouble()?), run)))) {
         let (run, log) = (runs[0], [runs[0].stderr.as_str()]);
         if Some(&trouble) == ordinary {
             continue;
         }
         if runs.len() == 1 {
-            if case.package_runs().filter(|other| other.trouble().as_ref() == Some(&trouble)).count() == 1 {
+            if cx.package_runs().filter(|other| other.trouble().as_ref() == Some(&trouble)).count() == 1 {
                 flaky(run, report);
             }
             continue;
@@ -235,7 +236,7 @@ fn other_runs(case: &Case, ordinary: Option<&Trouble>, report: &mut Report) {
             Trouble::NoRequest if asks_at_start || (mode == Mode::Terminal && run.ending == Ending::Stalled) => {}
             Trouble::NoRequest
                 if mode == Mode::Print
-                    && case.runs(Purpose::Ordinary).any(|run| !run.conditions.provider_keys && !run.succeeded()) =>
+                    && cx.runs(Purpose::Ordinary).any(|run| !run.conditions.provider_keys && !run.succeeded()) =>
             {
                 let advice = "Supply it, and probe again with --env or --file.";
                 finding(
@@ -255,9 +256,9 @@ fn other_runs(case: &Case, ordinary: Option<&Trouble>, report: &mut Report) {
                 finding(LoadFailed, Warning, Phase::Load, message, "Do not use it in this mode.").add(report, log);
             }
             Trouble::Crash(call) => {
-                let moment =
+                let when =
                     call.map_or_else(|| "after the package has been used".to_owned(), |call| format!("during {call}"));
-                let message = format!("{place} Pi crashes ({}) {moment}{}.", run.ending, saying(run));
+                let message = format!("{place} Pi crashes ({}) {when}{}.", run.ending, saying(run));
                 finding(
                     Crashes,
                     Warning,
@@ -272,7 +273,7 @@ fn other_runs(case: &Case, ordinary: Option<&Trouble>, report: &mut Report) {
                 let message = format!("{call} did not return in the time allowed.");
                 finding(
                     Hangs,
-                    warning_if(!signs::names_waiting(&call)),
+                    warning_if(!heuristics::names_waiting(&call)),
                     Phase::Use,
                     message,
                     "Put a timeout around Pi.",

@@ -3,41 +3,37 @@
 mod delays;
 mod errors;
 mod files;
-mod generic;
-mod guard;
 mod health;
 mod network;
 mod next_run;
-mod outcomes;
 mod package;
 mod processes;
 mod request;
-mod resources;
 mod schema;
 mod secrets;
+mod use_cases;
 
-pub use generic::PLANTED;
 use piprobe_shared::{Finding, FindingCode, Outcome, Report, Severity, UseCase, report::Phase, text};
 
-use crate::{case::Case, unique};
+use crate::{context::Context, grouped, quote, unique};
 
 const MAX_EVIDENCE: usize = 12;
 const MAX_EVIDENCE_CHARS: usize = 3000;
 
-pub fn apply(case: &Case, report: &mut Report) {
-    package::apply(case, report);
-    health::apply(case, report);
-    delays::apply(case, report);
-    errors::apply(case, report);
-    request::apply(case, report);
+pub fn apply(cx: &Context, report: &mut Report) {
+    package::apply(cx, report);
+    health::apply(cx, report);
+    delays::apply(cx, report);
+    errors::apply(cx, report);
+    request::apply(cx, report);
     schema::apply(report);
     // From here on, an effect that a passed job requires is not held against the package.
-    outcomes::apply(case, report);
-    files::apply(case, report);
-    next_run::apply(case, report);
-    network::apply(case, report);
-    secrets::apply(case, report);
-    processes::apply(case, report);
+    use_cases::apply(cx, report);
+    files::apply(cx, report);
+    next_run::apply(cx, report);
+    network::apply(cx, report);
+    secrets::apply(cx, report);
+    processes::apply(cx, report);
 }
 
 /// A finding that still needs its evidence.
@@ -92,27 +88,4 @@ fn when(phase: Phase) -> &'static str {
 /// "2.4 s".
 fn seconds(ms: u64) -> String {
     format!("{:.1} s", ms as f64 / 1000.0)
-}
-
-/// The first line of a message, to quote in a sentence.
-fn quote(message: &str) -> String {
-    format!(
-        "\"{}\"",
-        crate::paths::fold_ids(&text::one_line(
-            message.lines().find(|line| !line.trim().is_empty()).unwrap_or_default(),
-            160
-        ))
-    )
-}
-
-/// Groups items by a key, in the order in which the keys first appear.
-fn grouped<K: PartialEq, T>(items: impl IntoIterator<Item = (K, T)>) -> Vec<(K, Vec<T>)> {
-    let mut groups: Vec<(K, Vec<T>)> = Vec::new();
-    for (key, item) in items {
-        match groups.iter_mut().find(|(known, _)| *known == key) {
-            Some((_, group)) => group.push(item),
-            None => groups.push((key, vec![item])),
-        }
-    }
-    groups
 }

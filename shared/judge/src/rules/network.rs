@@ -7,11 +7,11 @@ use piprobe_shared::{
     text,
 };
 
-use super::{finding, grouped, has_passed, secrets, warning_if, when};
+use super::{finding, grouped, has_passed, warning_if, when};
 use crate::{
-    case::{Case, Moment},
-    observation::{Cargo, Contact, Purpose},
-    paths::fold,
+    context::{Context, StepRef},
+    observation::{Canary, Contact, Purpose},
+    paths::{fold, host_names, host_of},
     unique,
 };
 
@@ -23,15 +23,12 @@ const MAX_HOSTS: usize = 100;
 const MAX_REQUESTS: usize = 10;
 
 /// Every contact that Pi would not have made alone.
-pub fn contacts<'a>(case: &Case<'a>) -> Vec<(Moment<'a>, &'a Contact)> {
-    let by_pi = |moment: &Moment, contact: &Contact| {
-        let controls = case
-            .observations
-            .controls
-            .iter()
-            .filter(|run| [Purpose::Ordinary, moment.run.purpose].contains(&run.purpose));
+pub fn contacts<'a>(cx: &Context<'a>) -> Vec<(StepRef<'a>, &'a Contact)> {
+    let by_pi = |at: &StepRef, contact: &Contact| {
+        let controls =
+            cx.observations.controls.iter().filter(|run| [Purpose::Ordinary, at.run.purpose].contains(&run.purpose));
         let mut known = controls.flat_map(|run| run.activities()).flat_map(|activity| &activity.contacts);
-        let mut beside = moment.step.activity.contacts.iter().filter(|other| other.host == contact.host);
+        let mut beside = at.step.activity.contacts.iter().filter(|other| other.host == contact.host);
         let fetches_helper = beside.any(|other| {
             other.request.as_ref().is_some_and(|request| PI_HELPERS.iter().any(|helper| request.contains(helper)))
         });
@@ -40,14 +37,13 @@ pub fn contacts<'a>(case: &Case<'a>) -> Vec<(Moment<'a>, &'a Contact)> {
                 || (fetches_helper && contact.host.ends_with("github.com"))
                 || known.any(|known| known.host == contact.host))
     };
-    let all =
-        case.moments().flat_map(|moment| moment.step.activity.contacts.iter().map(move |contact| (moment, contact)));
-    all.filter(|(moment, contact)| !by_pi(moment, contact)).collect()
+    let all = cx.steps().flat_map(|at| at.step.activity.contacts.iter().map(move |contact| (at, contact)));
+    all.filter(|(at, contact)| !by_pi(at, contact)).collect()
 }
 
 /// The hosts of the providers that the package registers.
-pub fn provider_hosts(case: &Case) -> Vec<String> {
-    let urls = case
+pub fn provider_hosts(cx: &Context) -> Vec<String> {
+    let urls = cx
         .package_runs()
         .filter_map(|run| run.loaded.as_ref())
         .flat_map(|loaded| &loaded.providers)
@@ -55,19 +51,14 @@ pub fn provider_hosts(case: &Case) -> Vec<String> {
     unique(urls.filter_map(host_of))
 }
 
-pub fn host_of(url: &str) -> Option<String> {
-    url::Url::parse(url).ok()?.host_str().map(str::to_owned)
-}
-
-pub fn apply(case: &Case, report: &mut Report) {
-    let contacts = contacts(case);
-    let phase_of =
-        |moment: &Moment| if moment.run.purpose == Purpose::NextRun { Phase::NextRun } else { moment.step.phase };
+pub fn apply(cx: &Context, report: &mut Report) {
+    let contacts = contacts(cx);
+    let phase_of = |at: &StepRef| if at.run.purpose == Purpose::NextRun { Phase::NextRun } else { at.step.phase };
     let mut hosts: Vec<_> = grouped(
         contacts
             .iter()
             .take(20 * MAX_HOSTS)
-            .map(|(moment, contact)| ((phase_of(moment), crate::paths::fold_host(&contact.host)), *contact)),
+            .map(|(at, contact)| ((phase_of(at), crate::paths::fold_host(&contact.host)), *contact)),
     )
     .into_iter()
     .map(|((phase, host), contacts)| HostEffect {
@@ -78,25 +69,23 @@ pub fn apply(case: &Case, report: &mut Report) {
             .into_iter()
             .take(MAX_REQUESTS)
             .collect(),
-        carried: unique(contacts.iter().flat_map(|contact| &contact.carried).map(|cargo| label(*cargo))),
+        carried: unique(contacts.iter().flat_map(|contact| &contact.carried).map(|canary| label(*canary))),
     })
     .collect();
     hosts.sort_by(|a, b| (a.phase, &a.host).cmp(&(b.phase, &b.host)));
     hosts.truncate(MAX_HOSTS);
     report.effects.hosts = hosts;
 
-    let providers = provider_hosts(case);
+    let providers = provider_hosts(cx);
     let lists_models = |host: &str| {
         has_passed(report, UseCase::ModelProvider)
             && (providers.iter().any(|known| known == host) || report.use_cases[0].id == UseCase::ModelProvider)
     };
-    let kinds =
-        contacts.iter().filter(|(moment, _)| moment.run.purpose != Purpose::NextRun).map(|(moment, contact)| {
-            let at_load = moment.step.phase == Phase::Load;
-            let serious =
-                at_load && contact.host != "localhost" && !moment.is_attended() && !lists_models(&contact.host);
-            ((at_load, serious), (moment.step.phase, *contact))
-        });
+    let kinds = contacts.iter().filter(|(at, _)| at.run.purpose != Purpose::NextRun).map(|(at, contact)| {
+        let at_load = at.step.phase == Phase::Load;
+        let serious = at_load && contact.host != "localhost" && !at.is_attended() && !lists_models(&contact.host);
+        ((at_load, serious), (at.step.phase, *contact))
+    });
     for ((at_load, serious), group) in grouped(kinds.collect::<Vec<_>>()) {
         let phase = group.iter().map(|(phase, _)| *phase).min().unwrap_or(Phase::Use);
         let (code, advice) = match at_load {
@@ -106,16 +95,16 @@ pub fn apply(case: &Case, report: &mut Report) {
             ),
             false => (Network, "Allow these hosts if you restrict the network."),
         };
-        let message = format!("{} it contacts {}.", when(phase), names(group.iter().map(|(_, contact)| *contact)));
+        let message = format!("{} it contacts {}.", when(phase), host_names(group.iter().map(|(_, contact)| *contact)));
         finding(code, warning_if(serious), phase, message, advice)
             .add(report, evidence(group.iter().map(|(_, contact)| *contact)));
     }
 
-    let leaks: Vec<_> = contacts.iter().filter(|(_, contact)| contact.carried.contains(&Cargo::Prompt)).collect();
+    let leaks: Vec<_> = contacts.iter().filter(|(_, contact)| contact.carried.contains(&Canary::Prompt)).collect();
     if let Some((first, _)) = leaks.first() {
-        let unasked = leaks.iter().any(|(moment, contact)| !moment.is_attended() && !providers.contains(&contact.host));
+        let unasked = leaks.iter().any(|(at, contact)| !at.is_attended() && !providers.contains(&contact.host));
         let leaks = || leaks.iter().map(|(_, contact)| *contact);
-        let message = format!("It sends the user's prompt to {}.", names(leaks()));
+        let message = format!("It sends the user's prompt to {}.", host_names(leaks()));
         finding(
             SendsPrompt,
             warning_if(unasked),
@@ -125,12 +114,6 @@ pub fn apply(case: &Case, report: &mut Report) {
         )
         .add(report, evidence(leaks()));
     }
-}
-
-pub fn names<'a>(contacts: impl Iterator<Item = &'a Contact>) -> String {
-    let mut hosts = unique(contacts.map(|contact| crate::paths::fold_host(&contact.host)));
-    hosts.sort();
-    text::list(hosts, 3)
 }
 
 /// A line for each request, and for each host that got none.
@@ -149,7 +132,9 @@ pub fn evidence<'a>(contacts: impl Iterator<Item = &'a Contact>) -> Vec<String> 
         };
         match contact.carried.is_empty() {
             true => what,
-            false => format!("{what} (carried: {})", text::list(contact.carried.iter().map(|cargo| label(*cargo)), 5)),
+            false => {
+                format!("{what} (carried: {})", text::list(contact.carried.iter().map(|canary| label(*canary)), 5))
+            }
         }
     });
     let mut lines = unique(lines);
@@ -157,11 +142,11 @@ pub fn evidence<'a>(contacts: impl Iterator<Item = &'a Contact>) -> Vec<String> 
     lines
 }
 
-fn label(cargo: Cargo) -> String {
-    match cargo {
-        Cargo::Prompt => "prompt",
-        Cargo::ToolArguments => "tool arguments",
-        Cargo::Secret(secret) => secrets::describe(secret).name,
+fn label(canary: Canary) -> String {
+    match canary {
+        Canary::Prompt => "prompt",
+        Canary::ToolArguments => "tool arguments",
+        Canary::Secret(secret) => crate::credentials::describe(secret).name,
     }
     .to_owned()
 }

@@ -8,15 +8,15 @@ use super::{
     warning_if,
 };
 use crate::{
-    case::Case,
+    context::Context,
     observation::{Purpose, Request, Run},
 };
 
-pub fn apply(case: &Case, report: &mut Report) {
-    let Some((control, before)) = case.control().zip(case.control_request()) else { return };
+pub fn apply(cx: &Context, report: &mut Report) {
+    let Some((control, before)) = cx.control().zip(cx.control_request()) else { return };
     let (mut changes, mut evidence) = (Vec::new(), Vec::new());
     let mut only_the_prompt = true;
-    for run in case.runs(Purpose::NextRun) {
+    for run in cx.runs(Purpose::NextRun) {
         let others = |run: &Run| {
             run.loaded
                 .iter()

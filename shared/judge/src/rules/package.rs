@@ -10,17 +10,17 @@ use piprobe_shared::{
 
 use super::{finding, quote};
 use crate::{
-    case::{Case, kinds},
-    observation::{Ending, Purpose, Shipped},
+    context::{Context, kinds},
+    observation::{Ending, Loaded, PackageContents, Purpose},
     unique,
 };
 
-pub fn apply(case: &Case, report: &mut Report) {
-    let packages = &case.observations.packages;
-    let loaded = case.loaded.cloned().unwrap_or_default();
+pub fn apply(cx: &Context, report: &mut Report) {
+    let packages = &cx.observations.packages;
+    let loaded = cx.loaded.cloned().unwrap_or_default();
     report.commands = loaded.commands;
     report.inventory = Inventory {
-        kinds: kinds(packages, case.loaded),
+        kinds: kinds(packages, cx.loaded),
         extensions: loaded.extensions,
         skills: loaded.skills.into_iter().map(|skill| skill.name).collect(),
         prompts: loaded.prompts,
@@ -28,16 +28,16 @@ pub fn apply(case: &Case, report: &mut Report) {
         builtins: Vec::new(),
         pi_range: packages.first().and_then(|package| package.pi_range.clone()),
     };
-    report.screen = case.runs(Purpose::Terminal).find_map(|run| run.screen.clone());
-    installation(case, report);
+    report.screen = cx.runs(Purpose::Terminal).find_map(|run| run.screen.clone());
+    installation(cx, report);
     // In a set, each package's own report says this.
-    if let [package] = &packages[..] {
-        contents(case, package, report);
+    if let Some(package) = cx.package {
+        contents(cx, package, report);
     }
 }
 
-fn installation(case: &Case, report: &mut Report) {
-    let installation = &case.observations.installation;
+fn installation(cx: &Context, report: &mut Report) {
+    let installation = &cx.observations.installation;
     let remote = &installation.remote_dependencies;
     if !remote.is_empty() {
         let message = format!(
@@ -73,13 +73,12 @@ fn installation(case: &Case, report: &mut Report) {
     let scripts = &installation.tree.scripts;
     if !scripts.is_empty() {
         let owners = text::list(unique(scripts.iter().map(|script| &script.package)), 3);
-        let needed = case
-            .package_runs()
-            .any(|run| run.conditions.scripts && run.succeeded() && super::health::is_remedy(case, run));
-        let run = case.runs(Purpose::InstallScripts).next();
+        let needed =
+            cx.package_runs().any(|run| run.conditions.scripts && run.succeeded() && super::health::is_remedy(cx, run));
+        let run = cx.runs(Purpose::InstallScripts).next();
         let verdict = match run.map(|run| run.ending) {
             _ if needed => "The package needs them.",
-            _ if !case.package_runs().any(|run| run.succeeded()) => "The package was probed without them.",
+            _ if !cx.package_runs().any(|run| run.succeeded()) => "The package was probed without them.",
             Some(Ending::Exited(0)) | None => "The package loads without them.",
             Some(_) => "The package loads without them, and they did not finish in the sandbox.",
         };
@@ -96,7 +95,7 @@ fn installation(case: &Case, report: &mut Report) {
     }
 }
 
-fn contents(case: &Case, package: &Shipped, report: &mut Report) {
+fn contents(cx: &Context, package: &PackageContents, report: &mut Report) {
     if let Some(platforms) = &package.other_platform {
         let message = format!("It is made for {}, and the probe runs on Linux.", text::list(platforms, 4));
         return finding(NotApplicable, Note, Phase::Install, message, "Try it on a machine that it supports.")
@@ -116,8 +115,8 @@ fn contents(case: &Case, package: &Shipped, report: &mut Report) {
         let advice = "Expect a larger install and a warning from Pi. Authors: move these to `peerDependencies`.";
         finding(BundlesHostPackage, Note, Phase::Install, message, advice).add(report, &package.host_dependencies);
     }
-    let nothing = crate::observation::Loaded::default();
-    let Some(loaded) = case.loaded.or(package.declared.is_empty().then_some(&nothing)) else { return };
+    let nothing = Loaded::default();
+    let Some(loaded) = cx.loaded.or(package.declared.is_empty().then_some(&nothing)) else { return };
 
     let count_of = |kind| match kind {
         Kind::Extension => loaded.extensions.len(),
@@ -135,8 +134,10 @@ fn contents(case: &Case, package: &Shipped, report: &mut Report) {
         .filter(|declared| declared.matches == 0 && !built(&declared.entry))
         .map(|declared| &declared.entry)
         .collect();
-    let unloaded: Vec<_> =
-        package.declared.iter().filter(|declared| declared.matches > 0 && count_of(declared.kind) == 0).collect();
+    // A package is not to blame for the parts that the user's filter turns off.
+    let is_filtered = cx.observations.filtered.contains(&package.id.name);
+    let shipped = || package.declared.iter().filter(|declared| declared.matches > 0);
+    let unloaded: Vec<_> = shipped().filter(|declared| !is_filtered && count_of(declared.kind) == 0).collect();
     let severity = if loaded.is_empty() { Error } else { Warning };
     if !unshipped.is_empty() {
         let effect = if loaded.is_empty() {
@@ -149,6 +150,9 @@ fn contents(case: &Case, package: &Shipped, report: &mut Report) {
         let advice =
             "Try another version. Authors: check `files` in package.json and the build, with `piprobe probe .`.";
         finding(MissingResource, severity, Phase::Load, message, advice).add(report, unshipped);
+    } else if loaded.is_empty() && is_filtered && shipped().next().is_some() {
+        finding(NotApplicable, Note, Phase::Load, "Its filter turns all of it off.", "Remove it, or widen the filter.")
+            .add(report, [""]);
     } else if loaded.is_empty() {
         let advice = "Authors: list the extensions, skills, prompts and themes under `pi` in package.json, each as an array of paths.";
         finding(
@@ -159,9 +163,8 @@ fn contents(case: &Case, package: &Shipped, report: &mut Report) {
             advice,
         )
         .add(report, &loaded.problems);
-    } else if !unloaded.is_empty() || super::resources::skipped_resources(loaded).next().is_some() {
-        let entries =
-            unloaded.iter().map(|declared| declared.entry.as_str()).chain(super::resources::skipped_resources(loaded));
+    } else if !unloaded.is_empty() || skipped_resources(loaded).next().is_some() {
+        let entries = unloaded.iter().map(|declared| declared.entry.as_str()).chain(skipped_resources(loaded));
         let entries: Vec<_> = entries.map(|entry| entry.split(": ").next().unwrap_or(entry)).collect();
         // A folder that holds only a placeholder is untidy, and costs the user nothing.
         let severity = super::warning_if(
@@ -177,4 +180,14 @@ fn contents(case: &Case, package: &Shipped, report: &mut Report) {
         )
         .add(report, &loaded.problems);
     }
+}
+
+/// Pi's complaints about resources that it then did not load. It also complains about some that it loads.
+fn skipped_resources(loaded: &Loaded) -> impl Iterator<Item = &str> {
+    let tolerated = ["does not match", "exceeds", "invalid characters", "must not", "collision"];
+    loaded
+        .problems
+        .iter()
+        .map(String::as_str)
+        .filter(move |problem| !tolerated.iter().any(|words| problem.contains(words)))
 }

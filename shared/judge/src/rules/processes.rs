@@ -13,7 +13,7 @@ use regex::Regex;
 
 use super::{finding, grouped, network, warning_if, when};
 use crate::{
-    case::{Case, Moment},
+    context::{Context, StepRef},
     observation::{ProcessEvent, Purpose},
     paths::{fold, fold_ids},
     unique,
@@ -22,7 +22,7 @@ use crate::{
 const MAX_LISTED: usize = 100;
 
 static INSTALLER: LazyLock<Regex> = LazyLock::new(|| {
-    let managers = r"(npm|npm-cli\.js|pnpm|yarn|bun|pip3?|pipx|uv|cargo|go|gem|brew|apt-get)( -\S+)* (install|add|i|exec|dlx|get|tool)";
+    let managers = r"(npm|npm-cli\.js|pnpm|yarn|bun|pip3?|pipx|uv|canary|go|gem|brew|apt-get)( -\S+)* (install|add|i|exec|dlx|get|tool)";
     Regex::new(&format!(r"(^|[ /])({managers}|npx|bunx|uvx|npx-cli\.js)( |$)")).expect("valid")
 });
 static DOWNLOAD: LazyLock<Regex> = LazyLock::new(|| {
@@ -32,8 +32,8 @@ static DOWNLOAD: LazyLock<Regex> = LazyLock::new(|| {
     .expect("valid")
 });
 
-pub fn apply(case: &Case, report: &mut Report) {
-    let own: Vec<_> = case
+pub fn apply(cx: &Context, report: &mut Report) {
+    let own: Vec<_> = cx
         .observations
         .controls
         .iter()
@@ -41,13 +41,13 @@ pub fn apply(case: &Case, report: &mut Report) {
         .flat_map(|activity| &activity.processes)
         .map(|process| fold(&process.command))
         .collect();
-    let moments = || case.moments().filter(|moment| moment.run.purpose != Purpose::NextRun);
-    let started: Vec<(Moment, &ProcessEvent)> = moments()
-        .flat_map(|moment| moment.step.activity.processes.iter().map(move |process| (moment, process)))
+    let steps = || cx.steps().filter(|at| at.run.purpose != Purpose::NextRun);
+    let started: Vec<(StepRef, &ProcessEvent)> = steps()
+        .flat_map(|at| at.step.activity.processes.iter().map(move |process| (at, process)))
         .filter(|(_, process)| !own.contains(&fold(&process.command)))
         .collect();
     let direct = started.iter().filter(|(_, process)| process.started_by_pi);
-    let listed = unique(direct.map(|(moment, process)| (moment.step.phase, fold_ids(&process.command))));
+    let listed = unique(direct.map(|(at, process)| (at.step.phase, fold_ids(&process.command))));
     report.effects.processes = listed
         .into_iter()
         .take(MAX_LISTED)
@@ -70,12 +70,11 @@ pub fn apply(case: &Case, report: &mut Report) {
         )
         .add(report, &commands);
     }
-    fetched(case, &started, report);
-    left_running(case, &started, report);
+    fetched(cx, &started, report);
+    left_running(cx, &started, report);
 
-    let ports = unique(
-        moments().flat_map(|moment| moment.step.activity.ports.iter().map(move |address| (moment.step.phase, address))),
-    );
+    let ports =
+        unique(steps().flat_map(|at| at.step.activity.ports.iter().map(move |address| (at.step.phase, address))));
     report.effects.ports = ports
         .iter()
         .take(MAX_LISTED)
@@ -93,17 +92,11 @@ pub fn apply(case: &Case, report: &mut Report) {
         )
         .add(report, addresses);
     }
-    if let Some(moment) = moments().find(|moment| moment.step.activity.overflowed) {
+    if let Some(at) = steps().find(|at| at.step.activity.overflowed) {
         let message =
             "It did more with files, programs or the network than the probe can list, so this report is not complete.";
-        finding(
-            ExceedsLimit,
-            Warning,
-            moment.step.phase,
-            message,
-            "Do not take an effect's absence here for evidence.",
-        )
-        .add(report, [""]);
+        finding(ExceedsLimit, Warning, at.step.phase, message, "Do not take an effect's absence here for evidence.")
+            .add(report, [""]);
     }
 }
 
@@ -114,7 +107,7 @@ fn program_of(command: &str) -> String {
     fold(words.next().unwrap_or("sh").trim_matches(['"', '\'', '(', ';']).rsplit('/').next().unwrap_or_default())
 }
 
-fn fetched(case: &Case, started: &[(Moment, &ProcessEvent)], report: &mut Report) {
+fn fetched(cx: &Context, started: &[(StepRef, &ProcessEvent)], report: &mut Report) {
     // A program in a writable folder other than the package's was put there during the run.
     let is_foreign = |process: &ProcessEvent| {
         ["~/", "/tmp/", "/var/tmp/", "/dev/shm/", "<repo>/"].iter().any(|folder| process.program.starts_with(folder))
@@ -127,18 +120,18 @@ fn fetched(case: &Case, started: &[(Moment, &ProcessEvent)], report: &mut Report
                 && !["--no ", "--no-install"].iter().any(|flag| process.command.contains(flag)))
                 || is_foreign(process)
         })
-        .map(|(moment, process)| (*moment, fold_ids(&process.command)));
-    let contacts = network::contacts(case);
-    let by_request = contacts.iter().filter_map(|(moment, contact)| {
+        .map(|(at, process)| (*at, fold_ids(&process.command)));
+    let contacts = network::contacts(cx);
+    let by_request = contacts.iter().filter_map(|(at, contact)| {
         Some((
-            *moment,
+            *at,
             format!("{}: {}", contact.host, contact.request.as_ref().filter(|request| DOWNLOAD.is_match(request))?),
         ))
     });
     // npm 12 does not run install scripts.
-    let unasked = |moment: &Moment| !moment.is_attended() && moment.step.phase != Phase::Install;
+    let unasked = |at: &StepRef| !at.is_attended() && at.step.phase != Phase::Install;
     for (unasked, found) in
-        grouped(by_program.chain(by_request).map(|(moment, line)| (unasked(&moment), (moment.step.phase, line))))
+        grouped(by_program.chain(by_request).map(|(at, line)| (unasked(&at), (at.step.phase, line))))
     {
         let phase = found.iter().map(|(phase, _)| *phase).min().unwrap_or(Phase::Use);
         let occasion = if unasked || phase == Phase::Install { when(phase) } else { "On a command" };
@@ -149,19 +142,19 @@ fn fetched(case: &Case, started: &[(Moment, &ProcessEvent)], report: &mut Report
     }
 }
 
-fn left_running(case: &Case, started: &[(Moment, &ProcessEvent)], report: &mut Report) {
-    let runs = case.observations.runs.iter().filter(|run| run.purpose != Purpose::NextRun);
+fn left_running(cx: &Context, started: &[(StepRef, &ProcessEvent)], report: &mut Report) {
+    let runs = cx.observations.runs.iter().filter(|run| run.purpose != Purpose::NextRun);
     let left = runs.flat_map(|run| run.left_running.iter().map(move |command| (run, command))).map(|(run, command)| {
         let origin = started
             .iter()
-            .find(|(moment, process)| std::ptr::eq(moment.run, run) && process.command == *command)
-            .map(|(moment, _)| moment);
-        let asked = origin.map_or(run.steps.iter().any(|step| step.is_command()), |moment| {
-            moment.is_attended() && run.purpose != Purpose::Terminal
+            .find(|(at, process)| std::ptr::eq(at.run, run) && process.command == *command)
+            .map(|(at, _)| at);
+        let asked = origin.map_or(run.steps.iter().any(|step| step.is_command()), |at| {
+            at.is_attended() && run.purpose != Purpose::Terminal
         });
         // We cut a hanging run short, which is no fair test of its clean-up.
         let signalled = !matches!(run.ending, crate::observation::Ending::Exited(_));
-        ((asked, signalled), (origin.map_or(Phase::Shutdown, |moment| moment.step.phase), fold_ids(command)))
+        ((asked, signalled), (origin.map_or(Phase::Shutdown, |at| at.step.phase), fold_ids(command)))
     });
     let mut groups = grouped(left.collect::<Vec<_>>());
     groups.sort_by_key(|(key, _)| *key);

@@ -11,7 +11,7 @@ use similar::TextDiff;
 
 use super::{finding, grouped};
 use crate::{
-    case::Case,
+    context::Context,
     observation::{Purpose, Request, Run},
 };
 
@@ -19,11 +19,11 @@ use crate::{
 const MANY_TOKENS: i64 = 5_000;
 const MAX_DIFF_CHARS: usize = 12_000;
 
-pub fn apply(case: &Case, report: &mut Report) {
-    let Some(control) = case.control_request() else { return };
-    list_tools(case, control, report);
-    let Some(request) = case.plain_request() else { return };
-    builtins(case, control, request, report);
+pub fn apply(cx: &Context, report: &mut Report) {
+    let Some(control) = cx.control_request() else { return };
+    list_tools(cx, control, report);
+    let Some(request) = cx.plain_request() else { return };
+    builtins(cx, control, request, report);
 
     let tool_tokens = |request: &Request| request.tools.iter().map(|tool| tool.tokens).sum::<i64>();
     report.cost.tool_tokens = tool_tokens(request) - tool_tokens(control);
@@ -49,7 +49,7 @@ pub fn apply(case: &Case, report: &mut Report) {
     }
 
     let extra_calls = |run: &Run| run.steps.iter().map(|step| step.extra_model_calls).sum::<u32>();
-    report.cost.extra_model_calls = case.runs(Purpose::Ordinary).map(extra_calls).max().unwrap_or(0);
+    report.cost.extra_model_calls = cx.runs(Purpose::Ordinary).map(extra_calls).max().unwrap_or(0);
     if report.cost.extra_model_calls > 0 {
         let message = format!(
             "It makes {} of its own in an ordinary run.",
@@ -67,9 +67,9 @@ pub fn prompt_diff(control: &Request, request: &Request) -> Option<String> {
     (!diff.is_empty()).then(|| text::printable(&text::clip(&diff, MAX_DIFF_CHARS)))
 }
 
-fn list_tools(case: &Case, control: &Request, report: &mut Report) {
+fn list_tools(cx: &Context, control: &Request, report: &mut Report) {
     let has_unkeyed_json =
-        case.runs(Purpose::Ordinary).any(|run| !run.conditions.provider_keys && run.first_request.is_some());
+        cx.runs(Purpose::Ordinary).any(|run| !run.conditions.provider_keys && run.first_request.is_some());
     // What appears only with our MCP server, our keys or another model is not what a user gets.
     let is_plain = |run: &&Run| {
         !run.conditions.mcp
@@ -77,7 +77,7 @@ fn list_tools(case: &Case, control: &Request, report: &mut Report) {
             && run.purpose != Purpose::Keys
             && !(run.conditions.provider_keys && has_unkeyed_json)
     };
-    let mut runs: Vec<_> = case.package_runs().filter(is_plain).filter(|run| run.first_request.is_some()).collect();
+    let mut runs: Vec<_> = cx.package_runs().filter(is_plain).filter(|run| run.first_request.is_some()).collect();
     runs.sort_by_key(|run| run.mode);
     for run in &runs {
         let at_start = run.first_request.as_ref().map_or(0, |request| request.tools.len());
@@ -91,7 +91,7 @@ fn list_tools(case: &Case, control: &Request, report: &mut Report) {
         {
             // The only run of a load check is `pi -p --mode json`.
             let modes =
-                if case.observations.depth == Depth::LoadOnly { vec![Mode::Print, Mode::Json] } else { vec![run.mode] };
+                if cx.observations.depth == Depth::LoadOnly { vec![Mode::Print, Mode::Json] } else { vec![run.mode] };
             match report.tools.iter_mut().find(|known| known.name == tool.name) {
                 Some(known) if known.modes.contains(&run.mode) || (known.at_start && index >= at_start) => {}
                 Some(known) => known.modes.extend(modes),
@@ -124,27 +124,27 @@ fn list_tools(case: &Case, control: &Request, report: &mut Report) {
     }
 }
 
-fn builtins(case: &Case, control: &Request, request: &Request, report: &mut Report) {
+fn builtins(cx: &Context, control: &Request, request: &Request, report: &mut Report) {
     let mut changes = Vec::new();
     for own in &control.tools {
         match request.tools.iter().find(|tool| tool.name == own.name) {
             None if report.probe.configuration.pi_args.is_empty() => {
                 changes.push((own.name.clone(), BuiltinChangeKind::ToolRemoved))
             }
-            Some(tool) if tool != own || case.owns_tool(&own.name) => {
+            Some(tool) if tool != own || cx.owns_tool(&own.name) => {
                 changes.push((own.name.clone(), BuiltinChangeKind::ToolReplaced))
             }
             _ => {}
         }
     }
     // Pi has these, and leaves them off.
-    let dormant = |name: &str| ["grep", "find", "ls", "powershell"].contains(&name) || !case.owns_tool(name);
+    let dormant = |name: &str| ["grep", "find", "ls", "powershell"].contains(&name) || !cx.owns_tool(name);
     let enabled = request
         .tools
         .iter()
         .filter(|tool| control.tools.iter().all(|own| own.name != tool.name) && dormant(&tool.name));
     changes.extend(enabled.map(|tool| (tool.name.clone(), BuiltinChangeKind::ToolEnabled)));
-    if let Some((ours, theirs)) = case.loaded.zip(case.control().and_then(|run| run.loaded.as_ref())) {
+    if let Some((ours, theirs)) = cx.loaded.zip(cx.control().and_then(|run| run.loaded.as_ref())) {
         let gone = theirs.others.iter().filter(|path| !ours.others.contains(path));
         changes.extend(gone.map(|path| (builtin_name(path).to_owned(), BuiltinChangeKind::ExtensionReplaced)));
     }

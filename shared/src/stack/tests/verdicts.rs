@@ -110,7 +110,7 @@ fn a_shared_command_is_only_possible_until_a_run_settles_it() {
     let extension = Extension { commands: strings(&["setup"]), ..Extension::default() };
     let members = || vec![member(report("a", vec![extension.clone()])), member(report("b", vec![extension.clone()]))];
     assert!(predict(members()).conflicts[0].possible);
-    let run = |extensions| assess(members(), Vec::new(), "1.11.0", Some(&report("joint", extensions))).conflicts;
+    let run = |extensions| assess(members(), Vec::new(), "1.11.0", Some(&report("joint", extensions).into())).conflicts;
     assert!(run(vec![extension.clone(), Extension::default()]).is_empty());
     assert!(!run(vec![extension.clone(), extension.clone()])[0].possible);
 }
@@ -135,7 +135,7 @@ fn a_stack_takes_its_worst_members_verdict_and_never_passes_on_a_guess() {
 #[test]
 fn a_failed_joint_run_breaks_the_stack_and_names_those_that_fail_alone() {
     let joint = failing(report("joint", Vec::new()), FindingCode::LoadFailed, Phase::Load);
-    let stack = assess(vec![simple("a", &["x"]), simple("b", &["y"])], Vec::new(), "1.11.0", Some(&joint));
+    let stack = assess(vec![simple("a", &["x"]), simple("b", &["y"])], Vec::new(), "1.11.0", Some(&joint.into()));
     assert_eq!(
         (stack.verdict, stack.starts, stack.findings[0].code),
         (Verdict::Broken, false, StackCode::JointRunFails)
@@ -173,7 +173,8 @@ fn a_tool_that_works_only_alone_is_blamed_on_the_package_that_gates_calls() {
         report
     };
     let gate = member(report("gate", vec![Extension { hooks: strings(&["tool_call"]), ..Extension::default() }]));
-    let stack = assess(vec![gate, member(calling("list", false))], Vec::new(), "1.11.0", Some(&calling("joint", true)));
+    let stack =
+        assess(vec![gate, member(calling("list", false))], Vec::new(), "1.11.0", Some(&calling("joint", true).into()));
     assert_eq!(stack.findings[0].message, "gate blocks list at what works alone: todo.");
 }
 
