@@ -100,7 +100,7 @@ impl Change {
             (_, Some(Aspect::Outcome)) => ChangeKind::OutcomeChanged,
             (_, Some(_)) => ChangeKind::BehaviourChanged,
         };
-        // A package that works again shows its hosts and tokens again, which is no step back.
+        // A package that works again contacts its hosts and adds its tokens again, which is not a regression.
         let recovered = before.is_some_and(|before| !before.verdict.passes() && after.verdict > before.verdict);
         Some(Self {
             package: after.package.name.clone(),
@@ -206,7 +206,7 @@ fn outcome_differences(before: &Report, after: &Report) -> Vec<Difference> {
         }
     }
     let differences = outcomes.into_iter().filter_map(|(id, [before, after])| {
-        // A job that is not claimed and one that was not tested are the same news.
+        // A job that is not claimed and one that was not tested count as the same.
         let (old, new) = (before.unwrap_or(Outcome::Untested), after.unwrap_or(Outcome::Untested));
         (old != new).then(|| Difference {
             aspect: Aspect::Outcome,

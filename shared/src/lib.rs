@@ -1,6 +1,7 @@
 //! Domain types and the report format. Nothing here does I/O.
 
 pub mod address;
+pub mod announce;
 pub mod change;
 pub mod finding;
 mod guard;

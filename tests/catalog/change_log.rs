@@ -1,7 +1,7 @@
 //! What gets into the change log, with which cause, and what is kept quiet.
 
 use piprobe_shared::{
-    UseCase,
+    Report, UseCase,
     Verdict::{Broken, Caveats, Ready},
     change::{Cause, ChangeKind},
     report::Dependency,
@@ -26,6 +26,7 @@ on_both_databases!(
     pi_releases_and_dependencies_are_named_as_causes,
     a_release_that_breaks_only_on_an_older_pi_is_news,
     backfill_new_rules_and_pinned_versions_are_quiet,
+    new_rules_and_the_first_probe_under_them_are_quiet_and_the_next_is_not,
     a_pick_changes_hands_on_a_release_and_on_a_withdrawal,
     a_cursor_skips_nothing_under_concurrent_writers,
 );
@@ -138,6 +139,27 @@ async fn backfill_new_rules_and_pinned_versions_are_quiet(database: Database) {
 
     catalog.publish(report("pi-new", "1.0.0", Ready)).await;
     assert_eq!(titles(&catalog).await, [("pi-new 1.0.0 has its first verdict: Ready".into(), Cause::PackageRelease)]);
+}
+
+async fn new_rules_and_the_first_probe_under_them_are_quiet_and_the_next_is_not(database: Database) {
+    let catalog = with_good_package(database).await;
+    let new_rules = |mut report: Report| {
+        report.probe.rules_version = 2;
+        report
+    };
+    let row = catalog.reports().await.remove(0);
+    let rejudged = new_rules(Report { verdict: Caveats, ..catalog.store.report(row.id).await.unwrap() });
+    let write = catalog.store.write().await.unwrap();
+    write.record_rejudged(&row, Judged { report: rejudged, observations: Vec::new(), readme: None }).await.unwrap();
+    write.commit().await.unwrap();
+
+    for (verdict, announced) in [(Caveats, 0), (Broken, 1)] {
+        let write = catalog.store.write().await.unwrap();
+        write.owe_all(Reason::Reprobe).await.unwrap();
+        write.commit().await.unwrap();
+        catalog.settle(new_rules(report("pi-a", "1.0.0", verdict).calling("new.example"))).await;
+        assert_eq!(catalog.announced().await.len(), announced);
+    }
 }
 
 async fn a_pick_changes_hands_on_a_release_and_on_a_withdrawal(database: Database) {

@@ -1,9 +1,10 @@
 //! Someone who is told of changes. The address and the secret must reach no page, log or metric.
 
-use piprobe_shared::keyword_enum;
+use piprobe_shared::{UseCase, keyword_enum};
 use sea_orm::entity::prelude::*;
+use serde::{Deserialize, Serialize};
 
-use crate::{Json, Word, subscriptions::Following};
+use crate::{Json, Word};
 
 #[derive(Debug, Clone, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "subscriptions")]
@@ -51,5 +52,35 @@ keyword_enum! {
         Active,
         /// Deliveries kept failing.
         Paused,
+    }
+}
+
+/// What a subscription or a feed follows. A stack is its packages.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Following {
+    Everything,
+    UseCase(UseCase),
+    /// Sorted names, at least one.
+    Packages(Vec<String>),
+}
+
+impl Following {
+    /// Completes "changes to".
+    pub fn label(&self) -> String {
+        match self {
+            Self::Everything => "all Pi packages".to_owned(),
+            Self::UseCase(use_case) => format!("packages for the job \"{}\"", use_case.label()),
+            Self::Packages(names) => piprobe_shared::text::list(names, 5),
+        }
+    }
+
+    /// A change reaches a subscription when they have a topic in common.
+    pub(crate) fn topics(&self) -> Vec<String> {
+        match self {
+            Self::Everything => vec!["*".to_owned()],
+            Self::UseCase(use_case) => vec![format!("use-case:{use_case}")],
+            Self::Packages(names) => names.iter().map(|name| format!("package:{name}")).collect(),
+        }
     }
 }

@@ -2,19 +2,18 @@
 //!
 //! The dispatcher gives the most urgent of them to apalis as jobs.
 
-mod confirm;
 mod matrix;
 mod picks;
 mod plan;
 mod record;
 mod reprobe;
+mod withdrawal;
 
 use sea_orm::{
     prelude::*,
     sea_query::{ExprTrait, OnConflict},
 };
 
-pub(crate) use picks::ListingOverride;
 pub use record::Judged;
 
 use crate::{Write, entity::probe};

@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// The first pick for a use case.
-pub(crate) struct Pick {
+pub(super) struct Pick {
     use_case: UseCase,
     package_id: i64,
     version: String,
@@ -27,7 +27,7 @@ pub(crate) struct Pick {
 
 /// Overrides one package's row, to rank the catalog as it was before a withdrawal or will be after it.
 #[derive(Clone, Copy)]
-pub(crate) struct ListingOverride {
+pub(super) struct ListingOverride {
     pub package_id: i64,
     pub listed: bool,
     pub deprecated: bool,
@@ -35,7 +35,7 @@ pub(crate) struct ListingOverride {
 
 impl Write {
     /// The current picks, for those of these use cases that have one.
-    pub(crate) async fn picks(
+    pub(super) async fn picks(
         &self,
         use_cases: &[UseCase],
         overridden: Option<ListingOverride>,
@@ -48,7 +48,7 @@ impl Write {
     }
 
     /// Logs each pick from `before` that another package has taken.
-    pub(crate) async fn log_pick_changes(
+    pub(super) async fn log_pick_changes(
         &self,
         before: Vec<Pick>,
         cause: Cause,

@@ -1,17 +1,15 @@
-//! Turning a probe's result into the current report and, in the same transaction, the change log.
-
-use std::collections::BTreeSet;
+//! Storing a probe's report and its change-log entry in one transaction. [`announce`] decides what is logged.
 
 use anyhow::Context;
+use chrono::Utc;
 use piprobe_shared::{
-    Report, UseCase,
-    change::{Cause, Change, Difference},
-    report::ProbeInfo,
+    Report,
+    announce::{self, Comparison, Decision, Trigger},
+    change::{Cause, Difference},
     text,
 };
 use sea_orm::{Set, prelude::*, sea_query::OnConflict};
 
-use super::confirm::{Belief, weigh};
 use crate::{
     Json, Word, Write,
     entity::{
@@ -20,6 +18,7 @@ use crate::{
         readme, report,
     },
     reports::load_report,
+    write::read_counter,
 };
 
 /// A report, with what it was judged from.
@@ -31,105 +30,100 @@ pub struct Judged {
     pub readme: Option<String>,
 }
 
-/// What a report would add to the log.
-#[derive(Default)]
-struct News {
-    change: Option<Change>,
-    use_cases: Vec<UseCase>,
-    announce: bool,
-}
-
 impl Write {
-    /// Ends a probe with its report and returns true. A regression that no earlier run has shown
-    /// stores nothing and leaves the probe owed, to be run again.
+    /// Stores a probe's report and returns true, or returns false when the probe must run again to confirm a change.
     pub async fn record(&self, probe: &probe::Model, judged: Judged) -> anyhow::Result<bool> {
         let Judged { mut report, observations, readme } = judged;
         let package = package::Entity::find_by_id(probe.package_id).one(self.db()).await?;
         let package = package.context("the package is missing")?;
         let matrix = pi_version::matrix(self.db()).await?;
-        let logged = logged_report::Entity::find_by_id(package.id).one(self.db()).await?;
         let is_latest = package.version.as_ref() == Some(&probe.version);
         let is_headline = is_latest && matrix.first() == Some(&probe.pi_version);
-        let before = match &logged {
-            Some(logged) if is_latest => Some(load_report(self.db(), logged.report_id).await?),
-            _ => None,
-        };
-        let mut news = match (&logged, &before) {
-            _ if is_headline => headline_news(before.as_ref(), &report, *probe.reason),
-            (Some(logged), Some(headline)) => self.other_pi_news(logged, headline, &report).await?,
-            _ => News::default(),
-        };
-
-        let change = news.change.as_ref().filter(|_| news.announce);
-        match change.map_or(Belief::Believed, |change| weigh(change, report.probe.flaky, &probe.unconfirmed)) {
-            Belief::Believed => {
-                report.probe.flaky |= !probe.unconfirmed.is_empty() && change.is_none_or(|c| !c.regression)
+        let logged = logged_report::Entity::find_by_id(package.id).one(self.db()).await?.filter(|_| is_latest);
+        let (before, previous_release) = match &logged {
+            Some(logged) => {
+                (Some(load_report(self.db(), logged.report_id).await?), self.previous_release(logged, &report).await?)
             }
-            Belief::Unrepeatable => (report.probe.flaky, news.announce) = (true, false),
-            Belief::Repeat(differences) => return self.repeat(probe, differences).await.map(|()| false),
-        }
+            None => (None, None),
+        };
+        let rules_since = read_counter(self.db(), &rules_since(&report)).await?;
+        let comparison = match (before.as_ref(), &previous_release) {
+            (before, _) if is_headline => Comparison::Headline {
+                before,
+                before_predates_rules: before.is_some_and(|it| it.probe.probed_at.timestamp_micros() < rules_since),
+                trigger: match *probe.reason {
+                    Reason::NewRelease | Reason::Requested => Trigger::ReleaseOrRequest,
+                    Reason::Reprobe => Trigger::ReprobeAll,
+                    Reason::Recheck | Reason::Backfill | Reason::DependencyChanged | Reason::PiRelease => {
+                        Trigger::Routine
+                    }
+                },
+            },
+            (Some(headline), Some(previous_release)) => Comparison::OtherPi { headline, previous_release },
+            _ => Comparison::Nothing,
+        };
+        let entry;
+        (report.probe.flaky, entry) = match announce::decide(&report, comparison, &probe.unconfirmed) {
+            Decision::ProbeAgain(differences) => return self.repeat(probe, differences).await.map(|()| false),
+            Decision::Store { flaky, entry } => (flaky, entry),
+        };
 
-        let cause = cause(before.as_ref(), &report);
-        let contested = if news.announce && is_headline { news.use_cases.as_slice() } else { &[] };
-        let picks = self.picks(contested, None).await?;
+        let cause = announce::cause(before.as_ref(), &report);
+        let contested = if is_headline {
+            announce::contested_use_cases(before.as_ref(), &report, entry.as_deref())
+        } else {
+            Vec::new()
+        };
+        let picks = self.picks(&contested, None).await?;
         let report_id = self.put_report(package.id, &report, Some(observations)).await?;
         if is_headline {
-            let previous_version = match &before {
-                Some(before) if cause == Cause::PackageRelease => Some(before.package.version.clone()),
+            let previous_version = match before {
+                Some(before) if cause == Cause::PackageRelease => Some(before.package.version),
                 _ => logged.and_then(|logged| logged.previous_version),
             };
-            self.stand(logged_report::Model { package_id: package.id, report_id, previous_version }, readme).await?;
+            let logged = logged_report::Model { package_id: package.id, report_id, previous_version };
+            self.set_logged_report(logged, readme).await?;
         }
         if is_headline && cause == Cause::Dependency {
             let again =
                 |pi: &String| probe::ActiveModel::owed(package.id, &probe.version, pi, Reason::DependencyChanged, 0);
             self.owe(matrix[1..].iter().map(again)).await?;
         }
-        // Without a change or a release, only noise in the timings could move a pick.
-        let may_move_picks = news.change.is_some() || cause == Cause::PackageRelease;
-        if let Some(change) = news.change {
-            self.log_change(package.id, change, news.use_cases, news.announce).await?;
+        if let Some(entry) = entry {
+            self.log_change(package.id, entry.change, entry.use_cases, entry.announced).await?;
         }
-        if may_move_picks {
-            self.log_pick_changes(picks, cause, None).await?;
-        }
+        self.log_pick_changes(picks, cause, None).await?;
         probe::Entity::delete_by_id(probe.id).exec(self.db()).await?;
         Ok(true)
     }
 
-    /// Replaces a report with a new judgement of the same observations. Nobody is told.
+    /// Replaces a report with a new judgement of the same observations.
     pub async fn record_rejudged(&self, row: &report::Model, judged: Judged) -> anyhow::Result<()> {
         let Judged { mut report, observations, .. } = judged;
         let before = load_report(self.db(), row.id).await?;
+        let since = rules_since(&report);
+        if before.probe.rules_version < report.probe.rules_version && read_counter(self.db(), &since).await? == 0 {
+            self.set_counter(&since, Utc::now().timestamp_micros()).await?;
+        }
         report.probe.flaky |= before.probe.flaky;
         self.put_report(row.package_id, &report, Some(observations)).await?;
         let logged = logged_report::Entity::find_by_id(row.package_id).one(self.db()).await?;
-        match Change::between(Some(&before), &report, Cause::Rules) {
-            Some(change) if logged.is_some_and(|logged| logged.report_id == row.id) => {
-                self.log_change(row.package_id, change, use_cases(Some(&before), &report), false).await
-            }
-            _ => Ok(()),
+        let is_logged = logged.is_some_and(|logged| logged.report_id == row.id);
+        let comparison = if is_logged { Comparison::Rejudged { before: &before } } else { Comparison::Nothing };
+        if let Decision::Store { entry: Some(entry), .. } = announce::decide(&report, comparison, &[]) {
+            self.log_change(row.package_id, entry.change, entry.use_cases, entry.announced).await?;
         }
+        Ok(())
     }
 
-    /// A release that works on the headline is still news when it stops working on another Pi.
-    async fn other_pi_news(
-        &self,
-        logged: &logged_report::Model,
-        headline: &Report,
-        after: &Report,
-    ) -> anyhow::Result<News> {
-        let find = |version| report::find(logged.package_id, version, &after.pi_version).one(self.db());
-        let Some(previous) = &logged.previous_version else { return Ok(News::default()) };
-        if after.verdict.passes() || !headline.verdict.passes() || find(&after.package.version).await?.is_some() {
-            return Ok(News::default());
+    /// The previous release's report on the same Pi as `new`, unless `new` replaces a report of its own release.
+    async fn previous_release(&self, logged: &logged_report::Model, new: &Report) -> anyhow::Result<Option<Report>> {
+        let find = |version| report::find(logged.package_id, version, &new.pi_version).one(self.db());
+        let Some(previous) = &logged.previous_version else { return Ok(None) };
+        match (find(previous).await?, find(&new.package.version).await?) {
+            (Some(row), None) => load_report(self.db(), row.id).await.map(Some),
+            _ => Ok(None),
         }
-        let Some(before) = find(previous).await?.filter(|row| row.verdict.passes()) else { return Ok(News::default()) };
-        let before = load_report(self.db(), before.id).await?;
-        let summary = format!("On Pi {}, though not on {}: {}", after.pi_version, headline.pi_version, after.summary);
-        let change =
-            Change::between(Some(&before), after, Cause::PackageRelease).map(|change| Change { summary, ..change });
-        Ok(News { change, use_cases: use_cases(Some(&before), after), announce: true })
     }
 
     async fn repeat(&self, probe: &probe::Model, differences: Vec<Difference>) -> anyhow::Result<()> {
@@ -146,8 +140,8 @@ impl Write {
         Ok(())
     }
 
-    /// Makes a report the one that the next is compared with. Its README fills in for the registry's.
-    async fn stand(&self, logged: logged_report::Model, readme: Option<String>) -> anyhow::Result<()> {
+    /// Makes a report the one that the next is compared with. Its README is used if the registry has none.
+    async fn set_logged_report(&self, logged: logged_report::Model, readme: Option<String>) -> anyhow::Result<()> {
         let package_id = Set(logged.package_id);
         let replace = OnConflict::column(logged_report::Column::PackageId)
             .update_columns([logged_report::Column::ReportId, logged_report::Column::PreviousVersion])
@@ -164,45 +158,7 @@ impl Write {
     }
 }
 
-fn headline_news(before: Option<&Report>, after: &Report, reason: Reason) -> News {
-    let cause = cause(before, after);
-    let change = Change::between(before, after, cause);
-    let is_regression = change.as_ref().is_some_and(|change| change.regression);
-    let announce = before.map_or(reason >= Reason::NewRelease, |before| {
-        let method = |probe: &ProbeInfo| {
-            (probe.piprobe_version.clone(), probe.rules_version, probe.network, probe.live_model.clone())
-        };
-        let same_method = method(&before.probe) == method(&after.probe);
-        let pi = |report: &Report| semver::Version::parse(&report.pi_version).ok();
-        match cause {
-            Cause::PackageRelease => true,
-            // An operator who goes back to an older Pi has no release to tell of.
-            Cause::PiRelease => pi(after) > pi(before),
-            // A better probe, run over the whole catalog, finds more in every package whose tree has drifted.
-            Cause::Dependency => same_method || reason != Reason::Reprobe || (is_regression && !after.verdict.passes()),
-            // Nothing that we know of has moved. Under an unchanged piprobe, a repeated regression is still real.
-            Cause::Rules => same_method && is_regression,
-        }
-    });
-    News { change, use_cases: use_cases(before, after), announce }
-}
-
-fn cause(before: Option<&Report>, after: &Report) -> Cause {
-    match before {
-        Some(before) if before.package.version == after.package.version => {
-            if before.pi_version != after.pi_version {
-                Cause::PiRelease
-            } else if before.install.dependencies != after.install.dependencies {
-                Cause::Dependency
-            } else {
-                Cause::Rules
-            }
-        }
-        _ => Cause::PackageRelease,
-    }
-}
-
-fn use_cases(before: Option<&Report>, after: &Report) -> Vec<UseCase> {
-    let results = before.into_iter().chain([after]).flat_map(|report| &report.use_cases);
-    results.map(|result| result.id).collect::<BTreeSet<_>>().into_iter().collect()
+/// The name of a counter: when this report's rules first re-judged an older report, in microseconds.
+fn rules_since(report: &Report) -> String {
+    format!("rules_{}_since", report.probe.rules_version)
 }

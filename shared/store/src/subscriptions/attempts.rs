@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use chrono::{DateTime, TimeDelta, Utc};
-use sea_orm::{QuerySelect, QueryTrait, prelude::*, sea_query::ExprTrait};
+use sea_orm::{QueryTrait, prelude::*, sea_query::ExprTrait};
 
-use super::{Notification, fan_out::next_due_at};
+use super::{Notification, fan_out::next_due_at, outbox::with_pending};
 use crate::{
     ROWS_PER_STATEMENT, Store, Word, Write,
     entity::{
@@ -130,25 +130,6 @@ impl Write {
         }
         self.clear_due_if_idle(ids).await
     }
-
-    /// Clears the due time of each of these subscriptions that has no pending delivery.
-    pub(super) async fn clear_due_if_idle(&self, ids: &[i64]) -> anyhow::Result<()> {
-        subscription::Entity::update_many()
-            .col_expr(Column::DueAt, Expr::value(None::<DateTime<Utc>>))
-            .filter(Column::Id.is_in(ids.to_vec()))
-            .filter(Column::Id.not_in_subquery(with_pending(ids).into_query()))
-            .exec(self.db())
-            .await?;
-        Ok(())
-    }
-}
-
-/// Selects those of these subscriptions' ids that have a delivery pending.
-fn with_pending(ids: &[i64]) -> Select<delivery::Entity> {
-    let query = delivery::Entity::find().select_only().column(delivery::Column::SubscriptionId);
-    query
-        .filter(delivery::Column::SubscriptionId.is_in(ids.to_vec()))
-        .filter(delivery::Column::State.eq(Word(State::Pending)))
 }
 
 #[cfg(test)]

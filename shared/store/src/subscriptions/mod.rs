@@ -11,45 +11,14 @@ use chrono::Utc;
 pub use create::{Created, NewSubscription};
 pub use manage::Access;
 pub use outbox::Notification;
-use piprobe_shared::UseCase;
 use sea_orm::{NotSet, Set};
-use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+pub use crate::entity::subscription::Following;
 use crate::{
     Word,
     entity::{delivery, token},
 };
-
-/// What a subscription or a feed follows. A stack is its packages.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Following {
-    Everything,
-    UseCase(UseCase),
-    /// Sorted names, at least one.
-    Packages(Vec<String>),
-}
-
-impl Following {
-    /// Completes "changes to".
-    pub fn label(&self) -> String {
-        match self {
-            Self::Everything => "all Pi packages".to_owned(),
-            Self::UseCase(use_case) => format!("packages for the job \"{}\"", use_case.label()),
-            Self::Packages(names) => piprobe_shared::text::list(names, 5),
-        }
-    }
-
-    /// A change reaches a subscription when they have a topic in common.
-    fn topics(&self) -> Vec<String> {
-        match self {
-            Self::Everything => vec!["*".to_owned()],
-            Self::UseCase(use_case) => vec![format!("use-case:{use_case}")],
-            Self::Packages(names) => names.iter().map(|name| format!("package:{name}")).collect(),
-        }
-    }
-}
 
 fn hash(text: &str) -> String {
     hex::encode(Sha256::digest(text))

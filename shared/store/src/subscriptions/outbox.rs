@@ -2,12 +2,12 @@
 
 use std::collections::{HashMap, HashSet};
 
-use chrono::Utc;
+use chrono::{DateTime, Utc};
 use sea_orm::{QueryOrder, QuerySelect, QueryTrait, prelude::*, sea_query::ExprTrait};
 
 use super::{hash, new_token};
 use crate::{
-    ROWS_PER_STATEMENT, Store, Word,
+    ROWS_PER_STATEMENT, Store, Word, Write,
     entity::{
         change,
         delivery::{self, Kind},
@@ -133,4 +133,25 @@ fn next_message(mut pending: Vec<delivery::Model>) -> Vec<delivery::Model> {
         Some(at) => vec![pending.swap_remove(at)],
         None => pending.into_iter().take(MAX_PER_MAIL).collect(),
     }
+}
+
+impl Write {
+    /// Clears the due time of each of these subscriptions that has no pending delivery.
+    pub(super) async fn clear_due_if_idle(&self, ids: &[i64]) -> anyhow::Result<()> {
+        subscription::Entity::update_many()
+            .col_expr(subscription::Column::DueAt, Expr::value(None::<DateTime<Utc>>))
+            .filter(subscription::Column::Id.is_in(ids.to_vec()))
+            .filter(subscription::Column::Id.not_in_subquery(with_pending(ids).into_query()))
+            .exec(self.db())
+            .await?;
+        Ok(())
+    }
+}
+
+/// Selects those of these subscriptions' ids that have a delivery pending.
+pub(super) fn with_pending(ids: &[i64]) -> Select<delivery::Entity> {
+    let query = delivery::Entity::find().select_only().column(delivery::Column::SubscriptionId);
+    query
+        .filter(delivery::Column::SubscriptionId.is_in(ids.to_vec()))
+        .filter(delivery::Column::State.eq(Word(delivery::State::Pending)))
 }
