@@ -1,7 +1,7 @@
 //! The operator's commands: `reprobe`, `rejudge`, `hide` and `grant-worker`.
 
 use anyhow::{Context, ensure};
-use piprobe_crawler::queue::{self, Jobs};
+use piprobe_crawler::queue::{self, JobQueue};
 use piprobe_shared::{PackageName, PackageSpec, text};
 use piprobe_store::{
     Store,
@@ -96,7 +96,7 @@ pub struct GrantWorker {
 impl GrantWorker {
     pub async fn run(self) -> anyhow::Result<()> {
         let store = self.database.open().await?;
-        Jobs::open(&store).await?;
+        JobQueue::open(&store).await?;
         store.grant_worker(&self.role).await?;
         println!("{} can now take probe jobs and hand back observations", text::printable(&self.role));
         store.close().await

@@ -6,7 +6,7 @@ use anyhow::ensure;
 use piprobe_crawler::{
     crawl::Schedule,
     leader,
-    queue::{Dispatcher, Jobs, Worker},
+    queue::{Dispatcher, JobQueue, Worker},
 };
 use piprobe_probe::Prober;
 use piprobe_shared::text;
@@ -68,7 +68,7 @@ impl Probing {
         stop: CancellationToken,
     ) -> anyhow::Result<impl Future<Output = ()>> {
         let (jobs, may_dispatch, slots) =
-            (Jobs::open(&store).await?, store.may_write().await?, self.settings.workers());
+            (JobQueue::open(&store).await?, store.may_write().await?, self.settings.workers());
         let name =
             format!("{}-{}-{:x}", hostname::get()?.display(), std::process::id(), chrono::Utc::now().timestamp());
         Ok(async move {

@@ -14,7 +14,13 @@ use piprobe_store::{
 };
 use sea_orm::{QueryOrder, QuerySelect, Set, prelude::*};
 
-use super::{Jobs, intake, jobs::Entry, maintenance, message::Job, rejudge::Stale};
+use super::{
+    intake,
+    job_queue::{self, JobQueue, JobState},
+    maintenance,
+    message::ProbeJob,
+    rejudge::StaleReports,
+};
 use crate::crawl::Schedule;
 
 const BUSY_TICK: Duration = Duration::from_millis(200);
@@ -24,15 +30,16 @@ const WINDOW: u64 = 32;
 const PER_SLOT: u64 = piprobe_probe::PROBES_PER_WORKER as u64 + 1;
 /// Keeps the lists of ids in one statement within both databases' limits.
 const MAX_WINDOW: u64 = 5000;
-/// A probe during which this many workers in a row have died is parked.
+/// A probe is parked after this many workers in a row have died during it. apalis's count of attempts also includes
+/// jobs that a dead worker held and had not started, so `probes.starts` decides.
 const MAX_STARTS: i32 = 3;
 
 pub struct Dispatcher {
-    jobs: Jobs,
+    jobs: JobQueue,
 }
 
 impl Dispatcher {
-    pub fn new(jobs: Jobs) -> Self {
+    pub fn new(jobs: JobQueue) -> Self {
         Self { jobs }
     }
 
@@ -43,7 +50,7 @@ impl Dispatcher {
     }
 
     async fn dispatch(&self) -> anyhow::Result<()> {
-        let mut stale = Stale::default();
+        let mut stale = StaleReports::default();
         loop {
             let queued = self.step().await?;
             if !stale.rejudge_some(self.jobs.store()).await? {
@@ -52,61 +59,57 @@ impl Dispatcher {
         }
     }
 
-    /// Records what workers have handed back, plans, and refills the queue. Returns the queue's length.
-    pub async fn step(&self) -> anyhow::Result<usize> {
-        // A worker sends its result before its job is over, so these have theirs in the intake, or have none.
-        let over: Vec<_> = self.jobs.entries().await?.into_iter().filter(Entry::is_over).collect();
-        intake::take_in(&self.jobs).await?;
-        if !over.is_empty() {
-            self.clear(&over).await?;
-        }
-        self.jobs.store().plan_probes().await?;
-        self.refill().await
-    }
-
-    async fn clear(&self, over: &[Entry]) -> anyhow::Result<()> {
-        let write = self.jobs.store().write().await?;
-        let released = over.iter().filter(|entry| entry.was_released()).map(Entry::probe_id);
-        let forgiven = probe::Entity::update_many().col_expr(probe::Column::Starts, Expr::value(0));
-        forgiven.filter(probe::Column::Id.is_in(released)).exec(write.db()).await?;
-        self.jobs.remove(write.db(), &over.iter().map(Entry::probe_id).collect::<Vec<_>>()).await?;
-        write.commit().await
-    }
-
-    async fn refill(&self) -> anyhow::Result<usize> {
+    /// Processes workers' messages, plans, and refills the queue. Returns the queue's length.
+    async fn step(&self) -> anyhow::Result<usize> {
         let store = self.jobs.store();
-        let mut entries: HashMap<_, _> =
-            self.jobs.entries().await?.into_iter().map(|entry| (entry.probe_id(), entry)).collect();
+        // A worker sends its result before its job ends, so the result of each job that has ended is processed next.
+        let mut states = self.jobs.states().await?;
+        intake::process_messages(store).await?;
+        let ended = states.extract_if(|_, state| matches!(state, JobState::Finished | JobState::Released));
+        let ended: HashMap<_, _> = ended.collect();
+        if !ended.is_empty() {
+            let released = ended.iter().filter(|(_, state)| **state == JobState::Released).map(|(id, _)| *id);
+            let write = store.write().await?;
+            let reset = probe::Entity::update_many().col_expr(probe::Column::Starts, Expr::value(0));
+            reset.filter(probe::Column::Id.is_in(released)).exec(write.db()).await?;
+            self.jobs.delete(write.db(), &Vec::from_iter(ended.into_keys())).await?;
+            write.commit().await?;
+        }
+        store.plan_probes().await?;
+        self.refill(states).await
+    }
+
+    /// Gives a job to each urgent probe that has none, and cancels pending jobs that are no longer urgent. apalis
+    /// cannot change a priority, so a job whose priority has changed is cancelled, and pushed again by the next step.
+    async fn refill(&self, mut states: HashMap<i64, JobState>) -> anyhow::Result<usize> {
+        let store = self.jobs.store();
         let urgent = most_urgent(store).await?;
-        let (mut missing, mut withdrawn) = (Vec::new(), Vec::new());
+        let (mut tasks, mut queued, mut cancelled, mut fatal) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for probe in &urgent {
-            match entries.remove(&probe.id) {
-                None => missing.push(probe),
-                Some(entry) if entry.is_pending() && i64::from(entry.priority) != probe.priority => {
-                    withdrawn.push(probe.id)
+            match states.remove(&probe.id) {
+                None if probe.starts >= MAX_STARTS => fatal.push(probe),
+                None => {
+                    let (priority, attempts) = (probe.priority.try_into()?, (MAX_STARTS - probe.starts).try_into()?);
+                    tasks.push(job_queue::task(job_for(store, probe).await?, priority, attempts));
+                    queued.push(probe.id);
                 }
+                Some(JobState::Pending { priority }) if priority as i64 != probe.priority => cancelled.push(probe.id),
                 Some(_) => {}
             }
         }
-        withdrawn.extend(entries.values().filter(|entry| entry.is_pending()).map(Entry::probe_id));
-        if missing.is_empty() && withdrawn.is_empty() {
+        cancelled.extend(states.into_iter().filter(|(_, state)| *state != JobState::Running).map(|(id, _)| id));
+        if queued.is_empty() && cancelled.is_empty() && fatal.is_empty() {
             return Ok(urgent.len());
         }
-
-        let (fatal, missing): (Vec<_>, Vec<_>) = missing.into_iter().partition(|probe| probe.starts >= MAX_STARTS);
-        let mut jobs = Vec::new();
-        for probe in &missing {
-            jobs.push((job_for(store, probe).await?, probe.priority));
-        }
         let write = store.write().await?;
-        self.jobs.withdraw(write.db(), &withdrawn).await?;
-        move_state(&write, withdrawn, State::Queued, State::Waiting).await?;
-        move_state(&write, missing.iter().map(|probe| probe.id).collect(), State::Waiting, State::Queued).await?;
+        self.jobs.delete(write.db(), &cancelled).await?;
+        move_state(&write, cancelled, State::Queued, State::Waiting).await?;
+        move_state(&write, queued, State::Waiting, State::Queued).await?;
         for probe in fatal {
             park_as_fatal(&write, probe).await?;
         }
         write.commit().await?;
-        self.jobs.push(&jobs).await?;
+        self.jobs.push(tasks).await?;
         Ok(urgent.len())
     }
 }
@@ -122,7 +125,7 @@ async fn most_urgent(store: &Store) -> anyhow::Result<Vec<probe::Model>> {
     Ok(due.limit(MAX_WINDOW.min(WINDOW + PER_SLOT * slots)).all(store.db()).await?)
 }
 
-async fn job_for(store: &Store, probe: &probe::Model) -> anyhow::Result<Job> {
+async fn job_for(store: &Store, probe: &probe::Model) -> anyhow::Result<ProbeJob> {
     let name = package::Entity::find_by_id(probe.package_id).select_only().column(package::Column::Name);
     let name: String = name.into_tuple().one(store.db()).await?.context("a probe's package is missing")?;
     let mut unless_tree = None;
@@ -131,7 +134,7 @@ async fn job_for(store: &Store, probe: &probe::Model) -> anyhow::Result<Job> {
     {
         unless_tree = Some(store.report(row.id).await?.install.dependencies);
     }
-    Ok(Job {
+    Ok(ProbeJob {
         probe_id: probe.id,
         package: name.try_into()?,
         version: probe.version.clone(),

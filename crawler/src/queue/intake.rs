@@ -1,11 +1,12 @@
-//! Judging and recording what workers hand back. A message and its effects commit together.
+//! Processing workers' messages: judging and storing observations, and scheduling failed probes again.
+//!
+//! A message is deleted in the transaction that applies it.
 
 use anyhow::{Context, ensure};
 use chrono::{TimeDelta, Utc};
-use piprobe_judge::{Observations, judge};
 use piprobe_shared::text;
 use piprobe_store::{
-    Word, Write,
+    Store, Word, Write,
     entity::{
         package,
         probe::{self, State},
@@ -18,7 +19,10 @@ use piprobe_store::{
 use sea_orm::{QueryOrder, QuerySelect, Set, prelude::*};
 use tokio::task::spawn_blocking;
 
-use super::{Jobs, message::Message, rejudge};
+use super::{
+    message::WorkerMessage,
+    rejudge::{judged, rejudge_stale_of},
+};
 
 /// The wait after a first failure. Each further failure triples it, up to `LONGEST_WAIT`.
 const FIRST_WAIT: TimeDelta = TimeDelta::seconds(2);
@@ -28,7 +32,7 @@ const LONGEST_WAIT: TimeDelta = TimeDelta::minutes(30);
 const LASTING_TRIES: i32 = 8;
 const MAX_ERROR_CHARS: usize = 600;
 
-/// A message, once the slow part of reading it is done.
+/// A message that has been unpacked and judged, which is too slow to do inside the transaction.
 enum Event {
     Started,
     Judged(Box<Judged>),
@@ -36,8 +40,8 @@ enum Event {
     Failed { error: String, lasting: bool },
 }
 
-pub(super) async fn take_in(jobs: &Jobs) -> anyhow::Result<()> {
-    let db = jobs.store().db();
+pub(super) async fn process_messages(store: &Store) -> anyhow::Result<()> {
+    let db = store.db();
     let waiting = result::Entity::find().select_only().column(result::Column::Id).order_by_asc(result::Column::Id);
     for id in waiting.into_tuple::<i64>().all(db).await? {
         let Some(result::Model { probe_id, message, .. }) = result::Entity::find_by_id(id).one(db).await? else {
@@ -45,12 +49,12 @@ pub(super) async fn take_in(jobs: &Jobs) -> anyhow::Result<()> {
         };
         let outcome = async {
             let event = spawn_blocking(move || read(&message)).await.context("the judge failed")??;
-            apply(jobs, id, probe_id, event).await
+            apply(store, id, probe_id, event).await
         };
         if let Err(error) = outcome.await {
             // One bad message must not hold up the rest. If the database is at fault, this fails too and the message stays.
             let error = format!("The result could not be stored: {error:#}");
-            apply(jobs, id, probe_id, Event::Failed { error, lasting: false }).await?;
+            apply(store, id, probe_id, Event::Failed { error, lasting: false }).await?;
         }
     }
     Ok(())
@@ -58,32 +62,24 @@ pub(super) async fn take_in(jobs: &Jobs) -> anyhow::Result<()> {
 
 fn read(message: &[u8]) -> anyhow::Result<Event> {
     Ok(match unpack(message)? {
-        Message::Started => Event::Started,
-        Message::Observed(observations) => Event::Judged(Box::new(judged(&observations, pack(&observations)?))),
-        Message::TreeUnchanged => Event::TreeUnchanged,
-        Message::Failed { error, lasting } => Event::Failed { error, lasting },
+        WorkerMessage::Started => Event::Started,
+        WorkerMessage::Observed(observations) => Event::Judged(Box::new(judged(&observations, pack(&observations)?))),
+        WorkerMessage::TreeUnchanged => Event::TreeUnchanged,
+        WorkerMessage::Failed { error, lasting } => Event::Failed { error, lasting },
     })
 }
 
-pub(super) fn judged(observations: &Observations, packed: Vec<u8>) -> Judged {
-    Judged { report: judge(observations), readme: observations.readme().map(str::to_owned), observations: packed }
-}
-
-async fn apply(jobs: &Jobs, result_id: i64, probe_id: i64, event: Event) -> anyhow::Result<()> {
-    let store = jobs.store();
+async fn apply(store: &Store, result_id: i64, probe_id: i64, event: Event) -> anyhow::Result<()> {
     if matches!(event, Event::Judged(_))
         && let Some(probe) = probe::Entity::find_by_id(probe_id).one(store.db()).await?
     {
-        // Otherwise a change of our rules would be blamed on the release.
-        rejudge::rejudge_stale_of(store, probe.package_id).await?;
+        // Compare with a report under the same rules, or a change of rules would be blamed on the release.
+        rejudge_stale_of(store, probe.package_id).await?;
     }
     let write = store.write().await?;
-    let is_ours = result::Entity::delete_by_id(result_id).exec(write.db()).await?.rows_affected == 1;
+    let is_unprocessed = result::Entity::delete_by_id(result_id).exec(write.db()).await?.rows_affected == 1;
     // No probe is owed when the job ran twice, or was superseded while it ran.
-    if let Some(probe) = probe::Entity::find_by_id(probe_id).one(write.db()).await?.filter(|_| is_ours) {
-        if !matches!(event, Event::Started) {
-            jobs.remove(write.db(), &[probe_id]).await?;
-        }
+    if let Some(probe) = probe::Entity::find_by_id(probe_id).one(write.db()).await?.filter(|_| is_unprocessed) {
         advance(&write, &probe, event).await?;
     }
     write.commit().await
@@ -97,7 +93,7 @@ async fn advance(write: &Write, probe: &probe::Model, event: Event) -> anyhow::R
     match event {
         Event::Started => _ = probe::ActiveModel { starts: Set(probe.starts + 1), ..row }.update(write.db()).await?,
         Event::TreeUnchanged if *probe.reason == probe::Reason::Recheck => _ = row.delete(write.db()).await?,
-        // It became more than a recheck while it ran.
+        // A full probe was requested while the recheck ran.
         Event::TreeUnchanged => _ = probe::ActiveModel { starts: Set(0), ..row }.update(write.db()).await?,
         Event::Judged(mut judged) => {
             let report = &mut judged.report;

@@ -5,12 +5,12 @@ use std::time::Duration;
 use chrono::Utc;
 use piprobe_store::entity::probe::Reason;
 
-use super::Jobs;
+use super::JobQueue;
 use crate::crawl::Schedule;
 
 const TICK: Duration = Duration::from_secs(1);
 
-pub(super) async fn run(jobs: &Jobs, dependencies: &Schedule) -> anyhow::Result<()> {
+pub(super) async fn run(jobs: &JobQueue, dependencies: &Schedule) -> anyhow::Result<()> {
     let store = jobs.store();
     let trimming: Schedule = "@daily".parse().map_err(anyhow::Error::msg)?;
     loop {
@@ -24,7 +24,7 @@ pub(super) async fn run(jobs: &Jobs, dependencies: &Schedule) -> anyhow::Result<
         }
         if store.claim_scheduled_run("trim", |last| trimming.is_due(last)).await?.is_some() {
             store.trim(Utc::now()).await?;
-            jobs.forget_consumers().await?;
+            jobs.delete_old_consumers().await?;
         }
         tokio::time::sleep(TICK).await;
     }

@@ -1,18 +1,18 @@
 //! The probe queue.
 //!
-//! The `probes` table says what is owed. One process, the [`Dispatcher`], mirrors the most urgent rows
-//! into apalis. Any number of [`Worker`]s take those jobs and hand back observations, which the
-//! dispatcher judges and records. So a worker needs no right to write a verdict.
+//! The `probes` table lists every probe that is owed. One process, the [`Dispatcher`], pushes the most urgent to
+//! apalis as jobs. Any number of [`Worker`]s take those jobs and send back observations, which the dispatcher judges
+//! and stores. So a worker needs no right to write a verdict.
 
 mod dispatch;
 mod intake;
-mod jobs;
+mod job_queue;
 mod maintenance;
 mod message;
 mod rejudge;
 mod worker;
 
 pub use dispatch::Dispatcher;
-pub use jobs::Jobs;
+pub use job_queue::JobQueue;
 pub use rejudge::rejudge;
 pub use worker::Worker;

@@ -1,7 +1,7 @@
-//! Judging stored observations again under the current rules, without running anything.
+//! Judging stored observations again under the current rules, without running a probe.
 
 use futures::{StreamExt, TryStreamExt, stream};
-use piprobe_judge::RULES_VERSION;
+use piprobe_judge::{Observations, RULES_VERSION, judge};
 use piprobe_store::{
     Store,
     entity::{report, report_body},
@@ -10,8 +10,6 @@ use piprobe_store::{
 };
 use sea_orm::{Condition, QueryOrder, QuerySelect, prelude::*};
 use tokio::task::spawn_blocking;
-
-use super::intake::judged;
 
 /// Reports per transaction: few enough that other writers do not wait long.
 const BATCH: u64 = 25;
@@ -27,19 +25,24 @@ pub(super) async fn rejudge_stale_of(store: &Store, package_id: i64) -> anyhow::
     rejudge_all(store, is_stale().add(report::Column::PackageId.eq(package_id))).await
 }
 
-/// A walk over the reports that older rules made.
-pub(super) struct Stale {
-    /// None once the walk is over.
+/// `packed` is the stored form of the same observations.
+pub(super) fn judged(observations: &Observations, packed: Vec<u8>) -> Judged {
+    Judged { report: judge(observations), readme: observations.readme().map(str::to_owned), observations: packed }
+}
+
+/// A cursor over the reports that older rules made.
+pub(super) struct StaleReports {
+    /// `None` after the last.
     after_id: Option<i64>,
 }
 
-impl Default for Stale {
+impl Default for StaleReports {
     fn default() -> Self {
         Self { after_id: Some(0) }
     }
 }
 
-impl Stale {
+impl StaleReports {
     /// Returns whether there may be more.
     pub async fn rejudge_some(&mut self, store: &Store) -> anyhow::Result<bool> {
         if let Some(after_id) = self.after_id {

@@ -1,4 +1,4 @@
-//! A worker: takes jobs, runs probes, and hands back what it observed.
+//! A worker: takes jobs, runs probes, and sends back what it observed.
 
 use std::{sync::Arc, time::Duration};
 
@@ -21,49 +21,50 @@ use tokio_util::{
 };
 
 use super::{
-    Jobs,
-    message::{Job, Message},
+    JobQueue,
+    message::{ProbeJob, WorkerMessage},
 };
 
-const CHECK_IN_INTERVAL: Duration = Duration::from_secs(15);
-/// How long a worker that failed its own test waits before it tries again.
+const STATUS_INTERVAL: Duration = Duration::from_secs(15);
+/// How long a worker that failed its self-test waits before it tries again.
 const RETEST_INTERVAL: Duration = Duration::from_secs(15);
 const RECONNECT_INTERVAL: Duration = Duration::from_secs(2);
 /// How long shutdown waits for a database that does not answer.
-const FAREWELL: Duration = Duration::from_secs(3);
+const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct Worker {
-    jobs: Jobs,
+    jobs: JobQueue,
     prober: Prober,
     name: String,
     slots: usize,
     /// Why it takes no jobs, with the fix.
     problem: watch::Sender<Option<String>>,
     /// Held for writing by a probe that must run alone.
-    company: RwLock<()>,
-    /// Told when the worker fails its own test while it has jobs.
-    unfit: Notify,
+    exclusive: RwLock<()>,
+    /// Notified when the self-test fails while the worker has jobs.
+    failed_self_test: Notify,
 }
 
 impl Worker {
     /// `name` must be unique among the catalog's workers.
-    pub fn new(jobs: Jobs, prober: Prober, name: String, slots: usize) -> Arc<Self> {
-        let (problem, company, unfit) = Default::default();
-        Arc::new(Self { jobs, prober, name, slots, problem, company, unfit })
+    pub fn new(jobs: JobQueue, prober: Prober, name: String, slots: usize) -> Arc<Self> {
+        let (problem, exclusive, failed_self_test) = Default::default();
+        Arc::new(Self { jobs, prober, name, slots, problem, exclusive, failed_self_test })
     }
 
     /// On `stop`, ends the probes that are running and gives their jobs back.
     pub async fn run(self: Arc<Self>, stop: CancellationToken) {
-        tokio::join!(stop.run_until_cancelled(self.check_in()), self.work(&stop));
-        let _ = timeout(FAREWELL, worker::Entity::delete_by_id(&self.name).exec(self.jobs.store().db())).await;
+        tokio::join!(stop.run_until_cancelled(self.report_status()), self.take_jobs(&stop));
+        let _ = timeout(SHUTDOWN_TIMEOUT, worker::Entity::delete_by_id(&self.name).exec(self.jobs.store().db())).await;
     }
 
-    async fn work(self: &Arc<Self>, stop: &CancellationToken) {
-        for shift in 0_u64.. {
-            if stop.run_until_cancelled(self.until_fit()).await.is_none() {
+    async fn take_jobs(self: &Arc<Self>, stop: &CancellationToken) {
+        for restarts in 0_u64.. {
+            if stop.run_until_cancelled(self.wait_until_healthy()).await.is_none() {
                 return;
             }
-            let consumer = format!("{}/{shift}", self.name);
+            // apalis refuses a name that was in use a moment ago.
+            let consumer = format!("{}/{restarts}", self.name);
             let (worker, probes) = (self.clone(), TaskTracker::new());
             let spawner = probes.clone();
             let handle = move |job| {
@@ -74,26 +75,28 @@ impl Worker {
                 ended = self.jobs.consume(&consumer, self.slots * PROBES_PER_WORKER, handle) => {
                     ended.unwrap_or_else(|error| tracing::warn!("Lost the queue: {error:#}"));
                 }
-                () = self.unfit.notified() => {}
+                () = self.failed_self_test.notified() => {}
                 () = stop.cancelled() => {}
             }
             probes.close();
             probes.wait().await;
-            while !matches!(timeout(FAREWELL, self.jobs.release(&consumer)).await, Ok(Ok(()))) && !stop.is_cancelled() {
+            while !matches!(timeout(SHUTDOWN_TIMEOUT, self.jobs.release(&consumer)).await, Ok(Ok(())))
+                && !stop.is_cancelled()
+            {
                 sleep(RECONNECT_INTERVAL).await;
             }
             stop.run_until_cancelled(sleep(RECONNECT_INTERVAL)).await;
         }
     }
 
-    async fn until_fit(&self) {
-        while !self.is_fit().await {
+    async fn wait_until_healthy(&self) {
+        while !self.self_test().await {
             sleep(RETEST_INTERVAL).await;
         }
     }
 
     /// Whether the sandbox starts and, if the headline is known, Pi passes a control run in it.
-    async fn is_fit(&self) -> bool {
+    async fn self_test(&self) -> bool {
         let headline = pi_version::matrix(self.jobs.store().db()).await.unwrap_or_default().into_iter().next();
         let test = match headline.and_then(|version| version.parse().ok()) {
             Some(version) => self.prober.check_control(&version, &Progress::logged()).await,
@@ -109,8 +112,8 @@ impl Worker {
         problem.is_none()
     }
 
-    /// Keeps this worker's row fresh for the status page and the dispatcher.
-    async fn check_in(&self) {
+    /// Publishes this worker's slots and problem, which apalis's list of workers has no place for.
+    async fn report_status(&self) {
         let mut problem = self.problem.subscribe();
         loop {
             let row = worker::ActiveModel {
@@ -125,50 +128,51 @@ impl Worker {
             if let Err(error) =
                 worker::Entity::insert(row).on_conflict(refresh).exec_without_returning(self.jobs.store().db()).await
             {
-                tracing::debug!("Cannot check in: {error}");
+                tracing::debug!("Cannot report the status: {error}");
             }
-            let _ = timeout(CHECK_IN_INTERVAL, problem.changed()).await;
+            let _ = timeout(STATUS_INTERVAL, problem.changed()).await;
         }
     }
 
-    async fn handle(self: Arc<Self>, job: Job) -> anyhow::Result<()> {
-        let _turn = match job.alone {
-            true => (Some(self.company.write().await), None),
-            false => (None, Some(self.company.read().await)),
+    async fn handle(self: Arc<Self>, job: ProbeJob) -> anyhow::Result<()> {
+        let _guard = match job.alone {
+            true => (Some(self.exclusive.write().await), None),
+            false => (None, Some(self.exclusive.read().await)),
         };
-        self.send(&job, Message::Started).await?;
+        self.send(&job, WorkerMessage::Started).await?;
         let outcome = self.probe(&job).await;
-        let (fit, lasting) = match outcome {
+        let (healthy, lasting) = match outcome {
             Err(ProbeError::NotFound(_) | ProbeError::BadPackage(_)) => (true, true),
-            // A control run that fails only on an older Pi costs that version, and not the worker.
+            // If the control run fails only on an older Pi, that probe is parked and the worker goes on.
             Err(ProbeError::NoSandbox(_) | ProbeError::ControlFailed(_)) => {
-                let fit = self.is_fit().await;
-                (fit, fit)
+                let healthy = self.self_test().await;
+                (healthy, healthy)
             }
             Err(ProbeError::Other(_)) | Ok(_) => (true, false),
         };
-        self.send(&job, outcome.unwrap_or_else(|error| Message::Failed { error: error.to_string(), lasting })).await?;
-        if !fit {
-            self.unfit.notify_waiters();
+        self.send(&job, outcome.unwrap_or_else(|error| WorkerMessage::Failed { error: error.to_string(), lasting }))
+            .await?;
+        if !healthy {
+            self.failed_self_test.notify_waiters();
         }
         Ok(())
     }
 
-    async fn probe(&self, job: &Job) -> Result<Message, ProbeError> {
+    async fn probe(&self, job: &ProbeJob) -> Result<WorkerMessage, ProbeError> {
         let spec = PackageSpec { name: job.package.clone(), wanted: Some(job.version.clone()) };
-        // A tree that no longer resolves has changed too. The probe will tell that from an outage.
+        // A tree that fails to resolve counts as changed. The probe then finds out whether that is an outage.
         if let Some(known) = &job.unless_tree
             && self.prober.resolve_tree(&spec).await.is_ok_and(|tree| tree == *known)
         {
-            return Ok(Message::TreeUnchanged);
+            return Ok(WorkerMessage::TreeUnchanged);
         }
         let request =
             ProbeRequest::new(Source::Npm(spec), job.pi_version.parse().context("the job names no Pi version")?);
-        Ok(Message::Observed(Box::new(self.prober.probe(&request, &Progress::logged()).await?)))
+        Ok(WorkerMessage::Observed(Box::new(self.prober.probe(&request, &Progress::logged()).await?)))
     }
 
-    /// Waits for the database if need be, since a result has cost a probe.
-    async fn send(&self, job: &Job, message: Message) -> anyhow::Result<()> {
+    /// Retries until the database takes the message, since losing it would waste a whole probe.
+    async fn send(&self, job: &ProbeJob, message: WorkerMessage) -> anyhow::Result<()> {
         let packed = tokio::task::spawn_blocking(move || pack(&message)).await??;
         let row = result::ActiveModel { id: NotSet, probe_id: Set(job.probe_id), message: Set(packed) };
         while let Err(error) = result::Entity::insert(row.clone()).exec_without_returning(self.jobs.store().db()).await
