@@ -22,16 +22,22 @@ pub struct App {
     pub database: Database,
     /// The data directory.
     pub dir: TempDir,
+    pub binary: PathBuf,
 }
 
 impl App {
     pub fn new(database: Database) -> Self {
         piprobe_npm::install_tls_provider();
-        Self { npm: Standin::start(), database, dir: TempDir::new().unwrap() }
+        Self {
+            npm: Standin::start(),
+            database,
+            dir: TempDir::new().unwrap(),
+            binary: env!("CARGO_BIN_EXE_piprobe").into(),
+        }
     }
 
     pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_piprobe"));
+        let mut command = Command::new(&self.binary);
         command.args(args).envs(self.npm.env()).stdin(Stdio::null()).kill_on_drop(true);
         command.env("PIPROBE_CACHE_DIR", PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("cache"));
         command.env("PIPROBE_DATA_DIR", self.dir.path()).env("PIPROBE_DATABASE_URL", self.database.url());
