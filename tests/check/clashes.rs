@@ -10,7 +10,7 @@ use serde_json::json;
 use crate::user::{User, extension, findings, tool, tools};
 
 #[test]
-fn a_tool_clash_stops_pi_and_the_suggested_filter_is_a_way_out() {
+fn a_tool_clash_stops_pi_and_the_suggested_filter_fixes_it() {
     let user = User::new();
     let pack = Package::new("pack", "1.0.0").set("pi", json!({"extensions": ["./a.ts", "./b.ts"]}));
     user.npm().publish(pack.file("a.ts", extension(&tool("roll"))).file("b.ts", extension(&tool("flip"))));

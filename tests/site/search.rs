@@ -53,6 +53,21 @@ async fn an_exact_name_beats_any_better_match() {
 }
 
 #[tokio::test]
+async fn an_exact_name_is_on_the_first_page_only() {
+    let catalog =
+        Catalog::of(vec![unprobed("pi-todos", "A todo", 9000), unprobed("pi-todo", "", 0), unprobed("todo", "", 5)])
+            .await;
+    let site = catalog.serve().await;
+    let (mut seen, mut cursor) = (Vec::new(), Some(String::new()));
+    while let Some(after) = cursor {
+        let page = site.json(&format!("/api/v1/packages?q=pi-todo&limit=1&cursor={after}")).await;
+        seen.extend(names(&page["items"]));
+        cursor = page["next_cursor"].as_str().map(str::to_owned);
+    }
+    assert_eq!(seen, ["pi-todo", "pi-todos", "todo"]);
+}
+
+#[tokio::test]
 async fn no_search_string_is_an_error() {
     let catalog = Catalog::sample().await;
     let site = catalog.serve().await;

@@ -33,7 +33,7 @@ async fn check_health() -> &'static str {
 ))]
 async fn check_readiness(State(app): State<App>) -> Result<&'static str> {
     let reason = match tokio::time::timeout(DATABASE_PATIENCE, app.store.revision()).await {
-        Ok(Ok(_)) if app.catalog.indexed().searchable => return Ok("ready\n"),
+        Ok(Ok(_)) if app.catalog.indexed().text.is_some() => return Ok("ready\n"),
         Ok(Ok(_)) => "The search index is being built.",
         _ => "The database does not answer.",
     };

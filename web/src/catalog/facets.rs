@@ -1,13 +1,16 @@
 //! Filters, and the number of packages that each further filter would leave.
+//!
+//! Each value keeps its packages as a bit set. tantivy's facet collector visits every match, which is too slow here.
 
 use std::{borrow::Cow, collections::HashMap, sync::Arc};
 
+use fixedbitset::FixedBitSet;
 use piprobe_shared::{UseCase, Verdict, keyword_enum, report::Kind};
 use piprobe_store::AbsentEffect;
 use serde::{Serialize, Serializer};
 use strum::VariantArray;
 
-use super::{PackageSummary, bits::Bits};
+use super::PackageSummary;
 
 /// Licences are free text. The commonest get a count; any other can still be filtered by.
 const COUNTED_LICENSES: usize = 8;
@@ -106,7 +109,7 @@ struct Group {
     /// Value and label.
     values: Vec<(Cow<'static, str>, Cow<'static, str>)>,
     /// The packages of each value.
-    sets: Vec<Bits>,
+    sets: Vec<FixedBitSet>,
 }
 
 pub struct Facets(Vec<Group>);
@@ -121,8 +124,8 @@ impl Group {
             }
             _ => facet.fixed_values().into_iter().map(|(value, label)| (value.into(), label.into())).collect(),
         };
-        let mut sets = vec![Bits::none(packages.len()); values.len()];
-        for (slot, package) in (0..).zip(packages) {
+        let mut sets = vec![FixedBitSet::with_capacity(packages.len()); values.len()];
+        for (slot, package) in packages.iter().enumerate() {
             facet.values_of(package, |value| {
                 if let Some(column) = values.iter().position(|(known, _)| known == value) {
                     sets[column].insert(slot);
@@ -132,12 +135,12 @@ impl Group {
         Self { facet, values, sets }
     }
 
-    fn having(&self, wanted: &str, packages: &[Arc<PackageSummary>]) -> Bits {
+    fn having(&self, wanted: &str, packages: &[Arc<PackageSummary>]) -> FixedBitSet {
         if let Some(column) = self.values.iter().position(|(value, _)| value.eq_ignore_ascii_case(wanted)) {
             return self.sets[column].clone();
         }
-        let mut bits = Bits::none(packages.len());
-        for (slot, package) in (0..).zip(packages) {
+        let mut bits = FixedBitSet::with_capacity(packages.len());
+        for (slot, package) in packages.iter().enumerate() {
             self.facet.values_of(package, |value| {
                 if value.eq_ignore_ascii_case(wanted) {
                     bits.insert(slot);
@@ -148,25 +151,21 @@ impl Group {
     }
 
     /// The packages that this facet's part of the filter lets through, if it has a part.
-    fn admits(&self, filter: &Filter, packages: &[Arc<PackageSummary>]) -> Option<Bits> {
+    fn admits(&self, filter: &Filter, packages: &[Arc<PackageSummary>]) -> Option<FixedBitSet> {
         let chosen = filter.iter().filter(|(facet, _)| *facet == self.facet);
-        chosen.map(|(_, value)| self.having(value, packages)).reduce(|mut all, next| {
-            if self.facet.needs_all() {
-                return all.and(&next);
-            }
-            all.add(&next);
-            all
-        })
+        chosen
+            .map(|(_, value)| self.having(value, packages))
+            .reduce(|all, next| if self.facet.needs_all() { &all & &next } else { &all | &next })
     }
 
-    fn count(&self, among: &Bits) -> Vec<u64> {
-        self.sets.iter().map(|having| count_shared(&having.0, &among.0)).collect()
+    fn count(&self, among: &FixedBitSet) -> Vec<u64> {
+        self.sets.iter().map(|having| count_shared(having.as_slice(), among.as_slice())).collect()
     }
 }
 
 /// The baseline of x86-64 has no instruction that counts bits, so this is also compiled for processors that do.
 #[multiversion::multiversion(targets("x86_64+avx2+popcnt"))]
-fn count_shared(a: &[u64], b: &[u64]) -> u64 {
+fn count_shared(a: &[usize], b: &[usize]) -> u64 {
     a.iter().zip(b).map(|(a, b)| u64::from((a & b).count_ones())).sum()
 }
 
@@ -185,12 +184,17 @@ impl Facets {
     }
 
     /// Narrows `matches` to the filter, and counts each value.
-    pub fn apply(&self, matches: &Bits, filter: &Filter, packages: &[Arc<PackageSummary>]) -> (Bits, FacetCounts<'_>) {
+    pub fn apply(
+        &self,
+        matches: &FixedBitSet,
+        filter: &Filter,
+        packages: &[Arc<PackageSummary>],
+    ) -> (FixedBitSet, FacetCounts<'_>) {
         let admitted: Vec<_> =
             self.0.iter().filter_map(|group| Some((group.facet, group.admits(filter, packages)?))).collect();
         let without = |skipped: Option<Facet>| {
             let others = admitted.iter().filter(|(facet, _)| Some(*facet) != skipped);
-            others.fold(matches.clone(), |bits, (_, admits)| bits.and(admits))
+            others.fold(matches.clone(), |bits, (_, admits)| &bits & admits)
         };
         let hits = without(None);
         let counts = self.0.iter().map(|group| {

@@ -43,8 +43,7 @@ impl Catalog {
             Follower { store, created_at: 0, pi_versions, position, packages, stale: false, snapshot, indexer };
         follower.refresh_snapshot().await?;
         let (snapshot, index_backlog) = (follower.snapshot.clone(), follower.indexer.backlog());
-        let (sender, receiver) =
-            watch::channel(IndexedSnapshot { snapshot, text: Arc::default(), searchable: false, index_backlog });
+        let (sender, receiver) = watch::channel(IndexedSnapshot { snapshot, text: None, index_backlog });
         tokio::spawn(async move { stop.run_until_cancelled(follower.run(sender)).await });
         Ok(Self(receiver))
     }
@@ -71,11 +70,11 @@ impl Follower {
         let reindexed = self.indexer.advance(&self.snapshot).await?;
         let mut indexed = snapshots.borrow().clone();
         if reindexed || !Arc::ptr_eq(&indexed.snapshot, &self.snapshot) {
-            indexed.text = Arc::new(self.indexer.view(self.snapshot.clone()).await?);
+            indexed.text = Some(Arc::new(self.indexer.view(self.snapshot.clone()).await?));
             indexed.snapshot = self.snapshot.clone();
         }
         // The old snapshot is freed here, after the swap, and not while readers wait.
-        snapshots.send_replace(IndexedSnapshot { searchable: true, index_backlog: self.indexer.backlog(), ..indexed });
+        snapshots.send_replace(IndexedSnapshot { index_backlog: self.indexer.backlog(), ..indexed });
         Ok(())
     }
 

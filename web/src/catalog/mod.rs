@@ -1,6 +1,5 @@
 //! The catalog as this process holds it in memory, so that lists, facets and rankings need no database query.
 
-mod bits;
 mod facets;
 mod follow;
 mod indexer;
@@ -12,7 +11,6 @@ mod summary;
 
 use std::{sync::Arc, time::Duration};
 
-pub use bits::Bits;
 pub use facets::{Facet, FacetCounts, Filter, VERDICTS, kind_label};
 pub use order::{Cursor, Sort};
 pub use search::{Query, Results};
@@ -29,14 +27,13 @@ const INDEX_WAIT: Duration = Duration::from_secs(35);
 #[derive(Clone)]
 pub struct IndexedSnapshot {
     pub snapshot: Arc<Snapshot>,
-    text: Arc<TextView>,
-    /// False only after a start with no index, until names and descriptions are in it.
-    pub searchable: bool,
+    /// `None` from the start until every package's name and description is in the index.
+    pub text: Option<Arc<TextView>>,
     /// Packages whose README is still to be indexed or checked.
     pub index_backlog: usize,
 }
 
-/// The latest snapshot. A background task keeps it up with the database.
+/// The latest snapshot. A background task keeps it up to date with the database.
 #[derive(Clone)]
 pub struct Catalog(watch::Receiver<IndexedSnapshot>);
 
@@ -51,9 +48,9 @@ impl Catalog {
 
     /// Waits until the index has every package's name, if the query has words. `None` when that takes too long.
     pub async fn indexed_for(&self, query: &Query) -> Option<IndexedSnapshot> {
-        if !query.text.is_empty() && !self.0.borrow().searchable {
+        if !query.text.is_empty() && self.0.borrow().text.is_none() {
             let mut snapshots = self.0.clone();
-            tokio::time::timeout(INDEX_WAIT, snapshots.wait_for(|indexed| indexed.searchable)).await.ok()?.ok()?;
+            tokio::time::timeout(INDEX_WAIT, snapshots.wait_for(|indexed| indexed.text.is_some())).await.ok()?.ok()?;
         }
         Some(self.indexed())
     }

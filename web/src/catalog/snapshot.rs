@@ -5,6 +5,7 @@ use std::{
     sync::Arc,
 };
 
+use fixedbitset::FixedBitSet;
 use piprobe_shared::{PackageSpec, UseCase, Verdict, rank::Ranking};
 use piprobe_store::entity::package::State;
 use strum::VariantArray;
@@ -20,8 +21,10 @@ pub struct Snapshot {
     pub missing: Vec<String>,
     /// For each Pi that is tracked or has reports, how many packages have each verdict.
     pub verdicts_by_pi: HashMap<String, BTreeMap<Verdict, usize>>,
+    /// Every slot.
+    pub(super) all: FixedBitSet,
     pub(super) facets: Facets,
-    pub(super) rank_boost: Vec<f32>,
+    pub(super) rank_boosts: Vec<f32>,
     ids: Vec<i64>,
     by_name: Vec<u32>,
     orders: Vec<Vec<u32>>,
@@ -53,8 +56,9 @@ impl Snapshot {
         }
         Self {
             verdicts_by_pi: verdicts_by_pi(&pi_versions, &packages),
+            all: (0..packages.len()).collect(),
             facets: Facets::new(&packages, &pi_versions),
-            rank_boost: packages.iter().map(|package| package.rank_boost()).collect(),
+            rank_boosts: packages.iter().map(|package| package.rank_boost()).collect(),
             ids: packages.iter().map(|package| package.id).collect(),
             by_name: order(&packages, |package| package.name.as_str()),
             rankings: candidates.into_iter().map(Ranking::new).collect(),

@@ -1,6 +1,6 @@
 //! Turning what someone typed into the indexed terms to look for: stems, completions, corrections, compounds and synonyms.
 
-use std::{collections::HashMap, ops::Range};
+use std::{collections::HashMap, ops::Range, sync::Arc};
 
 use tantivy::{Term, query::FuzzyTermQuery};
 
@@ -11,7 +11,7 @@ use super::{
     words::{Words, compound, is_filler, is_ideograph, stem},
 };
 
-/// Later words of a query are ignored. A match records its words as the bits of a `u16`.
+/// Later words of a query are ignored.
 const MAX_WORDS: usize = 16;
 /// Dictionary entries read per segment for one completion or correction, and the most common that are kept.
 const SCANNED_SPELLINGS: usize = 300;
@@ -19,19 +19,19 @@ const KEPT_COMPLETIONS: usize = 8;
 const KEPT_CORRECTIONS: usize = 3;
 /// A word in this few packages may itself be a typo, if a near neighbour is ten times as common.
 const RARE: u32 = 2;
-/// Corrections are the dearest part of a query.
+/// Corrections are the slowest part of a query.
 const MAX_CORRECTED_WORDS: usize = 4;
 /// What a word that no package is named after is worth, beside one that many are.
-const PASSING_WORD: f32 = 0.5;
+const OFF_TOPIC_WORD: f32 = 0.5;
 /// What another word for the same thing is worth, beside the word that was typed.
 const SYNONYM_TRUST: f32 = 0.6;
 
 /// One term to look for. The clauses that stand for the same word, or the same pair, follow each other.
 pub struct Clause {
-    pub postings: Postings,
+    pub postings: Arc<Postings>,
     pub weight: f32,
     /// The words of the query that a document with this term has matched.
-    pub covers: u16,
+    pub words: Range<usize>,
 }
 
 #[derive(Default)]
@@ -47,8 +47,8 @@ impl Plan {
         // Every verdict is about running in CI, so "web search in CI" asks for web search.
         let is_setting =
             |at: usize| typed[at] == "ci" && at > 0 && matches!(typed[at - 1].as_str(), "in" | "for" | "on");
-        let telling = (0..typed.len()).filter(|&at| !is_filler(&typed[at]) && !is_setting(at));
-        let mut kept: Vec<usize> = telling.take(MAX_WORDS).collect();
+        let meaningful = (0..typed.len()).filter(|&at| !is_filler(&typed[at]) && !is_setting(at));
+        let mut kept: Vec<usize> = meaningful.take(MAX_WORDS).collect();
         if kept.is_empty() {
             kept.extend(0..typed.len().min(MAX_WORDS));
         }
@@ -67,12 +67,12 @@ impl Plan {
         Ok(plan)
     }
 
-    /// Adds a term that stands for these words of the query. However rare, it is no more telling than they are.
-    fn add_term(&mut self, view: &TextView, postings: Postings, words: Range<usize>, trust: f32) {
+    /// Adds a term that stands for these words of the query. However rare it is, it weighs no more than they do.
+    fn add_term(&mut self, view: &TextView, postings: Arc<Postings>, words: Range<usize>, trust: f32) {
         if postings.packages > 0 {
-            let (rarity, covers) = (view.rarity(postings.packages), words.clone().map(|word| 1 << word).sum());
-            let rarities = self.rarity[words].iter_mut().map(|word| *word.get_or_insert(rarity));
-            self.clauses.push(Clause { postings, weight: trust * rarity.min(rarities.sum()), covers });
+            let rarity = view.rarity(postings.packages);
+            let rarities = self.rarity[words.clone()].iter_mut().map(|word| *word.get_or_insert(rarity));
+            self.clauses.push(Clause { postings, weight: trust * rarity.min(rarities.sum()), words });
         }
     }
 
@@ -123,16 +123,17 @@ impl Plan {
         }
         let packages = variants.iter().map(|(postings, _)| postings.packages).max().filter(|&packages| packages > 0);
         let least = if is_listed { 0.5 } else { 0.0 };
-        let subjectness = variants.iter().map(|(postings, _)| postings.subjectness()).fold(least, f32::max);
-        let interest = PASSING_WORD + (1.0 - PASSING_WORD) * subjectness;
-        let rarity = packages.map(|packages| interest * view.rarity(packages));
-        let covers = 1 << self.rarity.len();
+        let topicality = variants.iter().map(|(postings, _)| postings.topicality).fold(least, f32::max);
+        let importance = OFF_TOPIC_WORD + (1.0 - OFF_TOPIC_WORD) * topicality;
+        let rarity = packages.map(|packages| importance * view.rarity(packages));
+        let words = self.rarity.len()..self.rarity.len() + 1;
         self.rarity.push(rarity);
+        variants.retain(|(postings, _)| postings.packages > 0);
         self.clauses.extend(variants.into_iter().map(|(postings, trust)| {
-            let weight = trust * if trust < 1.0 { rarity.unwrap_or(0.0) } else { interest * view.rarity(known) };
-            Clause { postings, weight, covers }
+            let weight = trust * if trust < 1.0 { rarity.unwrap_or(0.0) } else { importance * view.rarity(known) };
+            Clause { postings, weight, words: words.clone() }
         }));
-        self.add_synonyms(view, &stems[0], self.rarity.len() - 1..self.rarity.len())
+        self.add_synonyms(view, &stems[0], words)
     }
 }
 
@@ -141,9 +142,11 @@ type Spellings = HashMap<Vec<u8>, u32>;
 
 fn completions(view: &TextView, prefix: &str) -> tantivy::Result<Spellings> {
     let mut found = Spellings::new();
-    for spellings in view.spellings() {
+    for segment in view.searcher.segment_readers() {
+        let spellings = segment.inverted_index(SPELLINGS)?;
         // No UTF-8 text holds the byte 0xff.
-        let mut stream = spellings.range().gt(prefix).lt([prefix.as_bytes(), &[0xff]].concat()).into_stream()?;
+        let mut stream =
+            spellings.terms().range().gt(prefix).lt([prefix.as_bytes(), &[0xff]].concat()).into_stream()?;
         for _ in 0..SCANNED_SPELLINGS {
             let Some((spelling, info)) = stream.next() else { break };
             *found.entry(spelling.to_vec()).or_default() += info.doc_freq;
@@ -155,8 +158,9 @@ fn completions(view: &TextView, prefix: &str) -> tantivy::Result<Spellings> {
 fn corrections(view: &TextView, word: &str, edits: u8) -> tantivy::Result<Spellings> {
     let automaton = FuzzyTermQuery::new(Term::from_field_text(SPELLINGS, word), edits, true).automaton()?;
     let mut found = Spellings::new();
-    for spellings in view.spellings() {
-        let mut stream = spellings.search(&automaton).into_stream()?;
+    for segment in view.searcher.segment_readers() {
+        let spellings = segment.inverted_index(SPELLINGS)?;
+        let mut stream = spellings.terms().search(&automaton).into_stream()?;
         for _ in 0..SCANNED_SPELLINGS {
             let Some((spelling, info)) = stream.next() else { break };
             *found.entry(spelling.to_vec()).or_default() += info.doc_freq;

@@ -1,190 +1,143 @@
-//! Reading the index: where a term occurs, and in which of the catalog's slots.
+//! Reading one state of the index: a tantivy query finds and scores the packages that have a stem.
 
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex},
 };
 
+use fixedbitset::FixedBitSet;
 use tantivy::{
-    InvertedIndexReader, Searcher,
-    fieldnorm::FieldNormReader,
-    postings::TermInfo,
+    Score, Searcher, SegmentReader, Term,
+    query::{Bm25StatisticsProvider, BoostQuery, DisjunctionMaxQuery, EnableScoring, Query, TermQuery},
     schema::{Field, IndexRecordOption},
-    termdict::TermDictionary,
 };
 
-use super::index::{DESCRIPTION, LABELS, NAME, README, SPELLINGS, TOOLS, package_ids};
-use crate::catalog::Bits;
+use super::index::{DESCRIPTION, LABELS, NAME, README, TOOLS, package_ids};
 
-/// Each field with its weight, and how much a longer than usual field dilutes a word (BM25's `b`).
+/// Each field with its boost, and how much a longer than usual field dilutes a word, from 0 to 1.
 const FIELDS: [(Field, f32, f32); 5] =
     [(NAME, 1.6, 0.5), (DESCRIPTION, 1.6, 0.5), (LABELS, 0.6, 0.4), (TOOLS, 0.8, 0.4), (README, 0.35, 0.6)];
-/// BM25's `k1`: how soon repeating a word stops helping.
-const SATURATION: f32 = 0.9;
-/// A term is common from one package in this many, and from one block of postings.
-const COMMON_SHARE: usize = 32;
+/// A word counts in full in its best field and spelling, and this much in each other.
+pub const TIE_BREAKER: f32 = 0.35;
+/// A stem's postings are cached if one package in this many has it. That bounds the cache by the index, whatever is typed.
+const CACHED_SHARE: usize = 128;
+/// A stem that one README in this many has says little about any of them, so it matches there with no score.
+const UNSCORED_SHARE: usize = 32;
+/// With fewer packages than this a stem is never common, however small the catalog.
 const COMMON_FROM: usize = 128;
-/// Marks a document that is deleted, or whose package is not listed.
-const NO_SLOT: u32 = u32::MAX;
 
-struct FieldReader {
-    terms: Arc<InvertedIndexReader>,
-    lengths: FieldNormReader,
-}
-
-struct Segment {
-    /// The slot of each document.
-    slots: Vec<u32>,
-    fields: Vec<FieldReader>,
-    spellings: Arc<InvertedIndexReader>,
-}
-
-/// Where one term occurs.
+/// The packages that have one stem.
 pub struct Postings {
-    /// The stem, and whether READMEs were looked in.
-    term: (String, bool),
-    /// Segment, field and place in the index.
-    lists: Vec<(usize, usize, TermInfo)>,
-    /// How many packages have it in each field.
-    by_field: [u32; FIELDS.len()],
+    pub slots: FixedBitSet,
+    /// Each slot in which the stem has a BM25 score, with that score.
+    pub scores: Vec<(u32, Score)>,
     /// The most packages that have it in any one field.
     pub packages: u32,
+    /// From 0 to 1. Packages are named after topics such as "quota", and not after "left", however rare that is.
+    pub topicality: f32,
 }
 
-impl Postings {
-    /// From 0 to 1. Packages are named after subjects such as "quota", and not after "left", however rare that is.
-    pub fn subjectness(&self) -> f32 {
-        let [named, described, ..] = self.by_field.map(|packages| packages as f32);
-        ((4.0 * named + 1.0) / (described + 4.0)).min(1.0)
-    }
-}
-
-/// One state of the index, tied to the slots of one state of the catalog.
-#[derive(Default)]
 pub struct TextView {
-    segments: Vec<Segment>,
-    pub(super) slots: usize,
-    /// For each field and each of tantivy's 256 length codes, the length term of BM25.
-    dilution: Vec<[f32; 256]>,
-    /// The packages of each common term that has been asked for. Such a set is no larger than a list of its slots.
-    common: Mutex<HashMap<(String, bool), Arc<Bits>>>,
-    /// Keeps tantivy from deleting the segments' files.
-    _searcher: Option<Searcher>,
+    pub(super) searcher: Searcher,
+    /// How many packages the catalog lists.
+    pub(super) size: usize,
+    /// The slot of each document in each segment. `None` if it is deleted, or its package is not listed.
+    slots: Vec<Vec<Option<u32>>>,
+    /// The average length of each of `FIELDS`, among the packages that fill it.
+    usual_lengths: [f32; FIELDS.len()],
+    /// By stem, and by whether READMEs were searched.
+    cache: Mutex<HashMap<(String, bool), Arc<Postings>>>,
 }
 
 impl TextView {
-    pub fn new(searcher: Searcher, slots: usize, slot_of: impl Fn(i64) -> Option<u32>) -> tantivy::Result<Self> {
-        let mut view = Self { slots, ..Self::default() };
-        let mut lengths = [(0, 0); FIELDS.len()];
-        for reader in searcher.segment_readers() {
-            let mut fields = Vec::new();
-            for ((field, ..), (total, filled)) in FIELDS.into_iter().zip(&mut lengths) {
-                let field =
-                    FieldReader { terms: reader.inverted_index(field)?, lengths: reader.get_fieldnorms_reader(field)? };
-                *total += field.terms.total_num_tokens();
-                *filled += (0..reader.max_doc()).filter(|&doc| field.lengths.fieldnorm_id(doc) > 0).count();
-                fields.push(field);
-            }
-            let slot = |(doc, id)| slot_of(id).filter(|_| !reader.is_deleted(doc)).unwrap_or(NO_SLOT);
-            let slots = (0..).zip(package_ids(reader)?).map(slot).collect();
-            view.segments.push(Segment { slots, fields, spellings: reader.inverted_index(SPELLINGS)? });
+    pub fn new(searcher: Searcher, size: usize, slot_of: impl Fn(i64) -> Option<u32>) -> tantivy::Result<Self> {
+        let mut slots = Vec::new();
+        for segment in searcher.segment_readers() {
+            let slot = |(doc, id)| slot_of(id).filter(|_| !segment.is_deleted(doc));
+            slots.push((0..).zip(package_ids(segment)?).map(slot).collect());
         }
-        for ((_, _, b), (total, filled)) in FIELDS.into_iter().zip(lengths) {
-            let usual = total.max(1) as f32 / filled.max(1) as f32;
-            let length = |code: usize| FieldNormReader::id_to_fieldnorm(code as u8) as f32;
-            view.dilution.push(std::array::from_fn(|code| SATURATION * (1.0 - b + b * length(code) / usual)));
+        let mut usual_lengths = [0.0; _];
+        for ((field, ..), usual) in FIELDS.into_iter().zip(&mut usual_lengths) {
+            let filled = searcher.segment_readers().iter().map(|segment| count_filled(segment, field));
+            let filled = filled.sum::<tantivy::Result<usize>>()?;
+            *usual = searcher.total_num_tokens(field)?.max(1) as f32 / filled.max(1) as f32;
         }
-        Ok(Self { _searcher: Some(searcher), ..view })
+        Ok(Self { searcher, size, slots, usual_lengths, cache: Mutex::default() })
     }
 
-    pub(super) fn postings(&self, stem: &str, with_readme: bool) -> tantivy::Result<Postings> {
-        let (mut lists, mut by_field) = (Vec::new(), [0; FIELDS.len()]);
-        for (at, segment) in self.segments.iter().enumerate() {
-            for (field, reader) in segment.fields.iter().enumerate() {
-                if (with_readme || FIELDS[field].0 != README)
-                    && let Some(info) = reader.terms.terms().get(stem)?
-                {
-                    by_field[field] += info.doc_freq;
-                    lists.push((at, field, info));
+    /// The result for a common stem is cached, since those take the longest and recur the most.
+    pub(super) fn postings(&self, stem: &str, with_readme: bool) -> tantivy::Result<Arc<Postings>> {
+        let key = (stem.to_owned(), with_readme);
+        let cache = || self.cache.lock().expect("nothing panics while holding it");
+        if let Some(postings) = cache().get(&key) {
+            return Ok(postings.clone());
+        }
+        let postings = Arc::new(self.search(stem, with_readme)?);
+        if self.is_common(postings.packages, CACHED_SHARE) {
+            cache().insert(key, postings.clone());
+        }
+        Ok(postings)
+    }
+
+    fn search(&self, stem: &str, with_readme: bool) -> tantivy::Result<Postings> {
+        let (mut by_field, mut queries) = ([0; FIELDS.len()], Vec::new());
+        for ((field, boost, _), packages) in FIELDS.into_iter().zip(&mut by_field) {
+            let term = Term::from_field_text(field, stem);
+            *packages = if with_readme || field != README { self.searcher.doc_freq(&term)? as u32 } else { 0 };
+            if *packages > 0 {
+                let query = Box::new(TermQuery::new(term, IndexRecordOption::WithFreqs));
+                let boost = if field == README && self.is_common(*packages, UNSCORED_SHARE) { 0.0 } else { boost };
+                queries.push(Box::new(BoostQuery::new(query, boost)) as Box<dyn Query>);
+            }
+        }
+        let scoring = EnableScoring::enabled_from_statistics_provider(self, &self.searcher);
+        let weight = DisjunctionMaxQuery::with_tie_breaker(queries, TIE_BREAKER).weight(scoring)?;
+        let (mut slots, mut scores) = (FixedBitSet::with_capacity(self.size), Vec::new());
+        for (segment, slot_of_doc) in self.searcher.segment_readers().iter().zip(&self.slots) {
+            weight.for_each(segment, &mut |doc, score| {
+                if let Some(slot) = slot_of_doc[doc as usize] {
+                    slots.insert(slot as usize);
+                    scores.extend((score > 0.0).then_some((slot, score)));
                 }
-            }
+            })?;
         }
-        let packages = by_field.into_iter().max().unwrap_or(0);
-        Ok(Postings { term: (stem.to_owned(), with_readme), lists, by_field, packages })
+        scores.shrink_to_fit();
+        let [named, described, ..] = by_field.map(|packages| packages as f32);
+        let topicality = ((4.0 * named + 1.0) / (described + 4.0)).min(1.0);
+        Ok(Postings { slots, scores, packages: by_field.into_iter().max().unwrap_or(0), topicality })
     }
 
-    fn is_common(&self, packages: u32) -> bool {
-        packages as usize >= COMMON_FROM.max(self.slots / COMMON_SHARE)
-    }
-
-    /// Adds the packages that have the term to `bits`.
-    pub(super) fn mark(&self, postings: &Postings, bits: &mut Bits) -> tantivy::Result<()> {
-        if !self.is_common(postings.packages) {
-            return self.read_slots(postings, bits);
-        }
-        let common = || self.common.lock().expect("nothing panics while holding it");
-        let known = common().get(&postings.term).cloned();
-        match known {
-            Some(known) => bits.add(&known),
-            None => {
-                let mut having = Bits::none(self.slots);
-                self.read_slots(postings, &mut having)?;
-                bits.add(&having);
-                common().insert(postings.term.clone(), Arc::new(having));
-            }
-        }
-        Ok(())
-    }
-
-    fn read_slots(&self, postings: &Postings, bits: &mut Bits) -> tantivy::Result<()> {
-        for (segment, field, info) in &postings.lists {
-            let Segment { slots, fields, .. } = &self.segments[*segment];
-            let mut block = fields[*field].terms.read_block_postings_from_terminfo(info, IndexRecordOption::Basic)?;
-            while !block.docs().is_empty() {
-                let slots = block.docs().iter().map(|&doc| slots[doc as usize]);
-                slots.filter(|&slot| slot != NO_SLOT).for_each(|slot| bits.insert(slot));
-                block.advance();
-            }
-        }
-        Ok(())
-    }
-
-    /// Calls `each` with the term's BM25 weight in each field of each package that is `among` the wanted.
-    ///
-    /// A word that is common in READMEs says little about any of them and has the longest lists, so it weighs nothing there.
-    pub(super) fn weigh(
-        &self,
-        postings: &Postings,
-        among: &Bits,
-        mut each: impl FnMut(u32, f32),
-    ) -> tantivy::Result<()> {
-        let tells = |field: usize| FIELDS[field].0 != README || !self.is_common(postings.by_field[field]);
-        for (segment, field, info) in postings.lists.iter().filter(|(_, field, _)| tells(*field)) {
-            let Segment { slots, fields, .. } = &self.segments[*segment];
-            let FieldReader { terms, lengths } = &fields[*field];
-            let (weight, dilution) = (FIELDS[*field].1, &self.dilution[*field]);
-            let mut block = terms.read_block_postings_from_terminfo(info, IndexRecordOption::WithFreqs)?;
-            while !block.docs().is_empty() {
-                for (&doc, &count) in block.docs().iter().zip(block.freqs()) {
-                    let (slot, count) = (slots[doc as usize], count as f32);
-                    if among.contains(slot) {
-                        each(slot, weight * count / (count + dilution[lengths.fieldnorm_id(doc) as usize]));
-                    }
-                }
-                block.advance();
-            }
-        }
-        Ok(())
+    fn is_common(&self, packages: u32, share: usize) -> bool {
+        packages as usize >= COMMON_FROM.max(self.size / share)
     }
 
     /// BM25's inverse document frequency, flattened: in texts this short, one rare word would decide a whole query.
     pub(super) fn rarity(&self, packages: u32) -> f32 {
         // Until segments are merged, a term's count includes deleted documents.
-        let without = (self.slots as f32 - packages as f32).max(0.0);
+        let without = (self.size as f32 - packages as f32).max(0.0);
         (1.0 + (without + 0.5) / (packages as f32 + 30.0)).ln().sqrt()
     }
+}
 
-    pub(super) fn spellings(&self) -> impl Iterator<Item = &TermDictionary> {
-        self.segments.iter().map(|segment| segment.spellings.terms())
+fn count_filled(segment: &SegmentReader, field: Field) -> tantivy::Result<usize> {
+    let lengths = segment.get_fieldnorms_reader(field)?;
+    Ok((0..segment.max_doc()).filter(|&doc| lengths.fieldnorm_id(doc) > 0).count())
+}
+
+/// Tunes tantivy's BM25, whose own parameters are fixed.
+impl Bm25StatisticsProvider for TextView {
+    /// A longer average makes a field's length matter less.
+    fn total_num_tokens(&self, field: Field) -> tantivy::Result<u64> {
+        let at = field.field_id() as usize;
+        Ok((self.total_num_docs()? as f32 * self.usual_lengths[at] / FIELDS[at].2) as u64)
+    }
+
+    fn total_num_docs(&self) -> tantivy::Result<u64> {
+        Ok(self.size as u64)
+    }
+
+    /// The same for every term, since the plan weighs each stem by its [`rarity`](TextView::rarity) over all fields.
+    fn doc_freq(&self, _: &Term) -> tantivy::Result<u64> {
+        Ok(0)
     }
 }
