@@ -35,8 +35,8 @@ pub struct Candidate {
 
 impl Candidate {
     /// `None` when the report does not list the job. Downloads and deprecation are the caller's to fill in.
-    pub fn from_report(report: &Report, job: UseCase) -> Option<Self> {
-        let result = report.use_cases.iter().find(|result| result.id == job)?;
+    pub fn from_report(report: &Report, use_case: UseCase) -> Option<Self> {
+        let result = report.use_cases.iter().find(|result| result.id == use_case)?;
         Some(Self {
             name: report.package.name.clone(),
             verdict: report.verdict,

@@ -75,15 +75,16 @@ pub fn package(report: &Report, verbose: bool) -> Vec<Block> {
     ));
     facts.retain(|(_, value)| !value.is_empty());
 
-    let job = |job: &UseCaseResult| vec![plain(job.id), outcome(job.outcome), plain(&job.reason)];
-    let trials: Vec<_> = report.use_cases.iter().flat_map(|job| &job.trials).collect();
+    let use_case =
+        |use_case: &UseCaseResult| vec![plain(use_case.id), outcome(use_case.outcome), plain(&use_case.reason)];
+    let trials: Vec<_> = report.use_cases.iter().flat_map(|use_case| &use_case.trials).collect();
     vec![
         Block::Title {
             verdict: verdict(report.verdict),
             subject: format!("{} {}", report.package.name, report.package.version),
             summary: report.summary.clone(),
         },
-        table("Jobs", &["Job", "Outcome", "Evidence"], report.use_cases.iter().map(job)),
+        table("Jobs", &["Job", "Outcome", "Evidence"], report.use_cases.iter().map(use_case)),
         guard_table(&trials),
         Block::Items("Findings", report.findings.iter().map(|found| finding(found, "", verbose)).collect()),
         Block::Facts(facts),

@@ -66,10 +66,11 @@ pub fn suggest_alternatives(stack: &mut StackReport, candidates: &[&Report]) {
         for (candidate, rival) in &outsiders {
             let replaced = stack.packages.iter().find(|member| {
                 let name = &member.package.name;
-                let job = member.use_cases.first().and_then(|job| Candidate::from_report(candidate, job.id));
+                let use_case =
+                    member.use_cases.first().and_then(|use_case| Candidate::from_report(candidate, use_case.id));
                 conflict.packages.contains(name)
                     && rival.is_none_or(|rival| rival == name)
-                    && job.is_some_and(|job| job.is_pick())
+                    && use_case.is_some_and(|use_case| use_case.is_pick())
             });
             let name = &candidate.package.name;
             if let Some(replaced) =

@@ -47,16 +47,17 @@ pub(super) fn observed(members: &[Member], joint: &JointRun) -> Vec<StackFinding
             .filter(|tool| calls(&alone.runs, tool).any(worked) && !calls(&joint.runs, tool).any(worked))
             .filter_map(|tool| calls(&joint.runs, tool).next())
             .collect();
-        let lost_jobs = alone.use_cases.iter().filter(|job| job.outcome == Outcome::Passed && job.id.has_task());
-        let lost_jobs: Vec<_> = lost_jobs
-            .filter_map(|job| joint.use_cases.iter().find(|together| together.id == job.id))
+        let lost_cases =
+            alone.use_cases.iter().filter(|use_case| use_case.outcome == Outcome::Passed && use_case.id.has_task());
+        let lost_cases: Vec<_> = lost_cases
+            .filter_map(|use_case| joint.use_cases.iter().find(|together| together.id == use_case.id))
             .filter(|together| matches!(together.outcome, Outcome::NeedsSetup | Outcome::NeedsUi | Outcome::Failed))
             .collect();
-        if refused.is_empty() && lost_jobs.is_empty() {
+        if refused.is_empty() && lost_cases.is_empty() {
             continue;
         }
         let lost = refused.iter().map(|call| call.call.clone());
-        let lost = text::list(lost.chain(lost_jobs.iter().map(|job| format!("the {} task", job.id))), 5);
+        let lost = text::list(lost.chain(lost_cases.iter().map(|use_case| format!("the {} task", use_case.id))), 5);
         let suspects = suspects(members, member);
         let (message, advice) = match &suspects[..] {
             [] => (
@@ -67,8 +68,9 @@ pub(super) fn observed(members: &[Member], joint: &JointRun) -> Vec<StackFinding
         };
         let answers =
             refused.iter().map(|call| format!("{}: {}", call.call, call.result.as_deref().unwrap_or("no answer")));
-        let evidence =
-            answers.chain(lost_jobs.iter().map(|job| job.reason.clone())).map(|line| text::one_line(&line, 200));
+        let evidence = answers
+            .chain(lost_cases.iter().map(|use_case| use_case.reason.clone()))
+            .map(|line| text::one_line(&line, 200));
         let finding = StackFinding::new(StackCode::Blocked, message, advice);
         findings.push(finding.about(suspects.into_iter().chain([member.name()])).seen(evidence.take(5)));
     }
@@ -87,7 +89,8 @@ fn gates_tool_calls(member: &Member) -> bool {
 }
 
 fn refuses_ordinary_work(member: &Member) -> bool {
-    let mut trials = member.report().into_iter().flat_map(|report| &report.use_cases).flat_map(|job| &job.trials);
+    let mut trials =
+        member.report().into_iter().flat_map(|report| &report.use_cases).flat_map(|use_case| &use_case.trials);
     trials.any(|trial| trial.stopped && !trial.destructive) && gates_tool_calls(member)
 }
 

@@ -21,33 +21,38 @@ use crate::{
 const DEFAULT_LIMIT: usize = 50;
 
 #[derive(Serialize, ToSchema)]
-struct JobList<'a> {
+#[schema(as = JobList)]
+struct UseCaseList<'a> {
     items: Vec<UseCaseSummary<'a>>,
 }
 
 /// List the use cases, with the picks for each
 #[utoipa::path(get, path = "/api/v1/use-cases", tag = "Use cases and tools",
-    responses((status = 200, description = "Every use case.", body = JobList)))]
+    responses((status = 200, description = "Every use case.", body = UseCaseList)))]
 pub async fn list_use_cases(context: RequestContext) -> Result<Response> {
     let snapshot = context.app.catalog.snapshot();
-    json(&JobList { items: UseCase::VARIANTS.iter().map(|&id| use_case::job(&snapshot, id)).collect() })
+    json(&UseCaseList { items: UseCase::VARIANTS.iter().map(|&id| use_case::summary(&snapshot, id)).collect() })
 }
 
 #[derive(Serialize, ToSchema)]
-struct JobRanking<'a> {
+#[schema(as = JobRanking)]
+struct UseCaseRanking<'a> {
     #[serde(flatten)]
-    job: UseCaseSummary<'a>,
+    use_case: UseCaseSummary<'a>,
     /// Best first: by outcome, then warnings, then cost, with downloads breaking near ties.
     items: Vec<Ranked<'a>>,
 }
 
 /// Rank the packages for one use case
 #[utoipa::path(get, path = "/api/v1/use-cases/{id}", tag = "Use cases and tools", params(("id" = UseCase, Path), WindowParameters),
-    responses((status = 200, description = "The ranking.", body = JobRanking), (status = 404, description = "No such use case.")))]
+    responses((status = 200, description = "The ranking.", body = UseCaseRanking), (status = 404, description = "No such use case.")))]
 pub async fn get_use_case(context: RequestContext, Name(id): Name) -> Result<Response> {
     let (id, window) = (use_case::parse(&id)?, Window::from_params(&context.params, DEFAULT_LIMIT)?);
     let snapshot = context.app.catalog.snapshot();
-    json(&JobRanking { job: use_case::job(&snapshot, id), items: use_case::ranking(&snapshot, id, window) })
+    json(&UseCaseRanking {
+        use_case: use_case::summary(&snapshot, id),
+        items: use_case::ranking(&snapshot, id, window),
+    })
 }
 
 /// List the packages that offer a tool

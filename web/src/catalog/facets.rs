@@ -71,7 +71,7 @@ impl Facet {
     pub fn fixed_values(self) -> Vec<(&'static str, &'static str)> {
         match self {
             Self::Verdict => VERDICTS.iter().map(|&v: &Verdict| (v.into(), v.label())).collect(),
-            Self::UseCase => UseCase::VARIANTS.iter().map(|&job| (job.into(), job.label())).collect(),
+            Self::UseCase => UseCase::VARIANTS.iter().map(|&use_case| (use_case.into(), use_case.label())).collect(),
             Self::Effect => AbsentEffect::VARIANTS.iter().map(|&effect| (effect.into(), effect.label())).collect(),
             Self::Tokens => TOKEN_BANDS.iter().map(|&(_, value, label)| (value, label)).collect(),
             Self::Kind => Kind::VARIANTS.iter().map(|&kind| (kind.into(), kind_label(kind))).collect(),
@@ -87,7 +87,7 @@ impl Facet {
         let digest = package.digest.iter();
         match self {
             Self::Verdict => each(package.verdict.into()),
-            Self::UseCase => package.jobs().for_each(|job| each(job.into())),
+            Self::UseCase => package.use_cases().for_each(|use_case| each(use_case.into())),
             Self::Effect => digest.flat_map(|digest| &digest.absent_effects).for_each(|effect| each(effect.into())),
             Self::Kind => digest.flat_map(|digest| &digest.kinds).for_each(|kind| each(kind.into())),
             Self::License => each(package.license.as_deref().unwrap_or(NO_LICENSE)),

@@ -109,7 +109,7 @@ fn document(package: &PackageSummary, text: Option<SearchText>) -> Document {
         id: package.id,
         name: package.name.clone(),
         description: package.description.clone(),
-        labels: package.jobs().map(|job| job.label().to_owned()).chain(keywords).collect(),
+        labels: package.use_cases().map(|use_case| use_case.label().to_owned()).chain(keywords).collect(),
         tools: [package.tools(), package.commands()].concat(),
         readme: readme.unwrap_or_default(),
     }

@@ -49,7 +49,9 @@ impl Snapshot {
             let package = &packages[slot as usize];
             verdicts[package.verdict as usize] += 1;
             if package.state == State::Listed {
-                package.jobs().for_each(|job| candidates[job as usize].push(package.candidate(job)));
+                package
+                    .use_cases()
+                    .for_each(|use_case| candidates[use_case as usize].push(package.candidate(use_case)));
                 offered.add(slot, package.tools());
                 exclusive.add(slot, package.exclusive());
             }
@@ -113,8 +115,8 @@ impl Snapshot {
         self.order(Sort::Downloads).iter().map(|&slot| self.at(slot))
     }
 
-    pub fn ranking(&self, job: UseCase) -> &Ranking {
-        &self.rankings[job as usize]
+    pub fn ranking(&self, use_case: UseCase) -> &Ranking {
+        &self.rankings[use_case as usize]
     }
 
     /// The packages that offer the model this tool, most used first.

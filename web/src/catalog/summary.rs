@@ -57,13 +57,13 @@ impl PackageSummary {
     }
 
     /// The main one first. They come from its report if that has any, and otherwise from the classifier.
-    pub fn jobs(&self) -> impl Iterator<Item = UseCase> {
+    pub fn use_cases(&self) -> impl Iterator<Item = UseCase> {
         let guessed = if self.outcomes().is_empty() { self.use_cases.as_slice() } else { &[] };
-        self.outcomes().iter().map(|(job, ..)| *job).chain(guessed.iter().copied())
+        self.outcomes().iter().map(|(use_case, ..)| *use_case).chain(guessed.iter().copied())
     }
 
-    pub fn outcome(&self, job: UseCase) -> Option<Outcome> {
-        self.outcomes().iter().find(|(id, ..)| *id == job).map(|(_, outcome, _)| *outcome)
+    pub fn outcome(&self, use_case: UseCase) -> Option<Outcome> {
+        self.outcomes().iter().find(|(id, ..)| *id == use_case).map(|(_, outcome, _)| *outcome)
     }
 
     pub fn tools(&self) -> &[String] {
@@ -111,8 +111,9 @@ impl PackageSummary {
         self.matrix.iter().find(|(version, _)| version == pi).map(|(_, verdict)| *verdict)
     }
 
-    pub fn candidate(&self, job: UseCase) -> Candidate {
-        let tested = self.digest.as_ref().and_then(|digest| digest.candidate(self.name.clone(), self.verdict, job));
+    pub fn candidate(&self, use_case: UseCase) -> Candidate {
+        let tested =
+            self.digest.as_ref().and_then(|digest| digest.candidate(self.name.clone(), self.verdict, use_case));
         let candidate = tested.unwrap_or_else(|| Candidate {
             name: self.name.clone(),
             verdict: self.verdict,

@@ -34,7 +34,7 @@ pub async fn show_changes(context: RequestContext) -> Result<Response> {
 
     let (follow, subject) = match filter.use_case {
         _ if !names.is_empty() => (FeedScope::Packages(filter.packages.clone()), text::list(&filter.packages, 4)),
-        Some(job) => (FeedScope::UseCase(job), format!("packages for “{}”", job.label())),
+        Some(use_case) => (FeedScope::UseCase(use_case), format!("packages for “{}”", use_case.label())),
         None => (FeedScope::Everything, "every package".to_owned()),
     };
     let lead = format!("What changed in the verdict or the behaviour of {subject}, and why.");

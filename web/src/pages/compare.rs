@@ -124,7 +124,7 @@ fn rows(columns: &[Column]) -> Html {
                 .chain((n > NAMES_SHOWN).then(|| muted(&format!("and {} more", n - NAMES_SHOWN)))),
         ),
     };
-    let jobs: BTreeSet<_> = columns.iter().flat_map(|column| column.package.jobs()).collect();
+    let use_cases: BTreeSet<_> = columns.iter().flat_map(|column| column.package.use_cases()).collect();
     let pis = newest_first(columns.iter().flat_map(|column| column.package.matrix.iter().map(|(pi, _)| pi)));
     let effect = |effect: &AbsentEffect| {
         line(effect.label(), &|column| {
@@ -143,7 +143,9 @@ fn rows(columns: &[Column]) -> Html {
             [verdict_badge(column.package.verdict), paragraph(&column.package.summary())].into_iter().collect()
         }),
         line("Description", &|column| muted(&text::one_line(&column.package.description, 200))),
-        each(jobs, |job| line(job.label(), &|column| maybe(column.package.outcome(job), outcome_badge))),
+        each(use_cases, |use_case| {
+            line(use_case.label(), &|column| maybe(column.package.outcome(use_case), outcome_badge))
+        }),
         probed("Warnings", &warnings),
         figure("Tokens per request", &|package| package.measured_tokens().map(format::number)),
         figure("Start-up", &|package| package.startup_ms().map(format::millis)),

@@ -64,16 +64,16 @@ fn hero() -> Html {
 }
 
 fn picks(snapshot: &Snapshot) -> Html {
-    let jobs = UseCase::VARIANTS.iter().copied().filter(|&job| !snapshot.ranking(job).all().is_empty());
+    let use_cases = UseCase::VARIANTS.iter().copied().filter(|&use_case| !snapshot.ranking(use_case).all().is_empty());
     let (shown, rest): (Vec<_>, Vec<_>) =
-        jobs.partition(|&job| job.has_task() || snapshot.ranking(job).best().is_some());
-    let rest = each(rest, job_chip);
+        use_cases.partition(|&use_case| use_case.has_task() || snapshot.ranking(use_case).best().is_some());
+    let rest = each(rest, use_case_chip);
     let rest = when(!rest.is_empty(), || cluster([muted("No pick yet for"), rest]));
-    [bullets("cards", shown.into_iter().map(|job| pick(snapshot, job))), rest].into_iter().collect()
+    [bullets("cards", shown.into_iter().map(|use_case| pick(snapshot, use_case))), rest].into_iter().collect()
 }
 
-fn pick(snapshot: &Snapshot, job: UseCase) -> Html {
-    let ranking = snapshot.ranking(job);
+fn pick(snapshot: &Snapshot, use_case: UseCase) -> Html {
+    let ranking = snapshot.ranking(use_case);
     let best = match ranking.best() {
         Some(best) => [cluster([package_link(&best.name), verdict_badge(best.verdict)]), note(&best.reason())]
             .into_iter()
@@ -82,7 +82,7 @@ fn pick(snapshot: &Snapshot, job: UseCase) -> Html {
         None => note("No package has been shown to do this unattended."),
     };
     markup! {
-        <div class="cluster spread"><h3>{job_link(job)}</h3>{muted(&text::count(ranking.all().len(), "package"))}</div>
+        <div class="cluster spread"><h3>{use_case_link(use_case)}</h3>{muted(&text::count(ranking.all().len(), "package"))}</div>
         {best}
     }
 }

@@ -32,7 +32,7 @@ pub async fn show_search(context: RequestContext) -> Result<Response> {
         <div class="browse">
             <div class="stack">
                 <div class="cluster spread"><h1 id="total">{heading}</h1><a class="button to-filters" href="#filters">"Filters"</a></div>
-                {job_pick(&query, &indexed.snapshot)}
+                {use_case_pick(&query, &indexed.snapshot)}
                 {when(results.total > 1, || orders(&query))}
                 {chosen(&query, &results.facets)}
                 {lists::packages(results.packages.iter().copied())}
@@ -55,19 +55,20 @@ pub async fn show_search(context: RequestContext) -> Result<Response> {
 }
 
 /// The first pick, for a search that names a job.
-fn job_pick(query: &Query, snapshot: &Snapshot) -> Html {
+fn use_case_pick(query: &Query, snapshot: &Snapshot) -> Html {
     if !query.filter.is_empty() || query.after.is_some() || snapshot.named(&query.text).is_some() {
         return Html::default();
     }
     let words = format!(" {} ", query.text.to_lowercase().replace(['-', '_'], " "));
-    let named = UseCase::VARIANTS.iter().find(|job| words.contains(&format!(" {} ", job.label().to_lowercase())));
-    maybe(named.and_then(|&job| Some((job, snapshot.ranking(job).best()?))), |(job, best)| {
+    let named =
+        UseCase::VARIANTS.iter().find(|use_case| words.contains(&format!(" {} ", use_case.label().to_lowercase())));
+    maybe(named.and_then(|&use_case| Some((use_case, snapshot.ranking(use_case).best()?))), |(use_case, best)| {
         let snippets =
             snapshot.named(&best.name).and_then(|package| Snippets::new(&package.name, package.version.as_deref()));
-        let all = link(&format!("/use-case/{job}"), "All picks");
+        let all = link(&format!("/use-case/{use_case}"), "All picks");
         markup! {
             <div id="pick" class="panel stack tight">
-                <div class="cluster spread"><p class="eyebrow">{format!("First pick for {}", job.label())}</p>{all}</div>
+                <div class="cluster spread"><p class="eyebrow">{format!("First pick for {}", use_case.label())}</p>{all}</div>
                 {cluster([package_link(&best.name), verdict_badge(best.verdict)])}
                 {note(&best.reason())}
                 {maybe(snippets, |snippets| snippet("the install command", &snippets.pi_install))}

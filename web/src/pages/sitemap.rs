@@ -37,7 +37,7 @@ pub async fn get_sitemap(context: RequestContext) -> Result<Response> {
         Some(part) => {
             if part == 0 {
                 FIXED_PAGES.iter().for_each(|path| add("url", path, ""));
-                UseCase::VARIANTS.iter().for_each(|job| add("url", &format!("/use-case/{job}"), ""));
+                UseCase::VARIANTS.iter().for_each(|use_case| add("url", &format!("/use-case/{use_case}"), ""));
             }
             for package in snapshot.packages.iter().skip(part * PACKAGES_PER_FILE).take(PACKAGES_PER_FILE) {
                 let modified = package.published_at.map(|at| format!("<lastmod>{}</lastmod>", at.date_naive()));

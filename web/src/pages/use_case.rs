@@ -18,28 +18,28 @@ const PAGE_SIZE: usize = 25;
 pub async fn show_use_case(context: RequestContext, Name(id): Name) -> Result<Response> {
     let (id, window) = (use_case::parse(&id)?, Window::from_params(&context.params, PAGE_SIZE)?);
     let snapshot = context.app.catalog.snapshot();
-    let (job, ranking) = (use_case::job(&snapshot, id), use_case::ranking(&snapshot, id, window));
+    let (use_case, ranking) = (use_case::summary(&snapshot, id), use_case::ranking(&snapshot, id, window));
     let on_pi = snapshot.headline_pi().map(|pi| format!(" on Pi {pi}")).unwrap_or_default();
     let lead = format!(
         "{} {} of {} can be recommended{on_pi}.",
-        job.purpose,
-        format::number(job.passing),
-        text::count(job.total, "package")
+        use_case.purpose,
+        format::number(use_case.passing),
+        text::count(use_case.total, "package")
     );
     let follow = FeedScope::UseCase(id);
     let actions = [button_link(&format!("/packages?use_case={id}"), "Filter and sort"), follow.control()];
     let others = UseCase::VARIANTS.iter().filter(|&&other| other != id && !snapshot.ranking(other).all().is_empty());
-    let others = others.map(|&other| job_chip(other));
-    let all = [comparison(&ranking), window_pager(Link::to(format!("/use-case/{id}")), window, job.total)];
+    let others = others.map(|&other| use_case_chip(other));
+    let all = [comparison(&ranking), window_pager(Link::to(format!("/use-case/{id}")), window, use_case.total)];
     let body = [
-        page_heading(job.label, &lead, actions.into_iter().collect()),
-        section("picks", "Picks", when(window.offset == 0, || picks(&job))),
+        page_heading(use_case.label, &lead, actions.into_iter().collect()),
+        section("picks", "Picks", when(window.offset == 0, || picks(&use_case))),
         section("all", "Every package, best first", all.into_iter().collect()),
         section("tokens", "Tokens added to every request", token_chart(&ranking)),
         section("others", "Other jobs", cluster(others)),
     ];
     let page = Page {
-        title: format!("{} for Pi", job.label),
+        title: format!("{} for Pi", use_case.label),
         description: lead,
         body: body.into_iter().collect(),
         follow: Some(follow),
@@ -49,16 +49,16 @@ pub async fn show_use_case(context: RequestContext, Name(id): Name) -> Result<Re
     Ok(page.respond(&context))
 }
 
-fn picks(job: &UseCaseSummary) -> Html {
-    if job.picks.is_empty() {
-        let why = if job.total == 0 {
+fn picks(use_case: &UseCaseSummary) -> Html {
+    if use_case.picks.is_empty() {
+        let why = if use_case.total == 0 {
             "No package in the catalog is for this job."
         } else {
             "No package has been shown to do this job unattended. The table says why."
         };
         return empty("No pick yet", why, button_link("/request", "Ask for a package"));
     }
-    let picks = job.picks.iter().zip(["First pick", "Second pick", "Third pick"]).map(|(pick, place)| {
+    let picks = use_case.picks.iter().zip(["First pick", "Second pick", "Third pick"]).map(|(pick, place)| {
         markup! {
             <p class="eyebrow">{place}</p>
             {cluster([package_link(pick.item.name), verdict_badge(pick.item.verdict), outcome_badge(pick.outcome)])}

@@ -76,11 +76,11 @@ pub async fn show_verdicts(context: RequestContext) -> Response {
     let ranking = note(
         "Packages for a job are ranked by outcome, then by warnings, then by their cost in tokens and start-up. Downloads break near ties.",
     );
-    let jobs = UseCase::VARIANTS.iter().map(|&job| {
+    let use_cases = UseCase::VARIANTS.iter().map(|&use_case| {
         [
-            job_link(job),
-            Html::text(job.purpose()),
-            muted(if job.has_task() { "A task of its own" } else { "A visible effect" }),
+            use_case_link(use_case),
+            Html::text(use_case.purpose()),
+            muted(if use_case.has_task() { "A task of its own" } else { "A visible effect" }),
         ]
     });
     let codes = FindingCode::VARIANTS.iter().map(|&finding| {
@@ -97,7 +97,7 @@ pub async fn show_verdicts(context: RequestContext) -> Response {
             "Outcomes and picks",
             [ranking, table("Outcomes", &["Outcome", "Meaning"], outcomes)].into_iter().collect(),
         ),
-        section("jobs", "Use cases", table("Use cases", &["Use case", "The job", "Proved by"], jobs)),
+        section("jobs", "Use cases", table("Use cases", &["Use case", "The job", "Proved by"], use_cases)),
         section("findings", "Findings", table("Finding codes", &["Code", "Meaning"], codes)),
     ];
     let (title, body) = ("How verdicts are made".to_owned(), body.into_iter().collect());

@@ -178,19 +178,14 @@ fn clashes<'a>(pinned: &'a Pinned, snapshot: &'a Snapshot) -> Vec<Clash<'a>> {
 
 fn alternatives<'a>(pinned: &'a Pinned, snapshot: &'a Snapshot) -> Vec<Alternative<'a>> {
     let mut found = Vec::<Alternative>::new();
-    for (place, job) in pinned.package.jobs().enumerate() {
+    for (place, use_case) in pinned.package.use_cases().enumerate() {
         // Suggest alternatives for the main use case, and for another only if the package is no pick for it.
-        if place > 0 && (pinned.package.digest.is_none() || pinned.package.candidate(job).is_pick()) {
+        if place > 0 && (pinned.package.digest.is_none() || pinned.package.candidate(use_case).is_pick()) {
             continue;
         }
-        for pick in snapshot.ranking(job).alternatives(&pinned.package.name).iter().take(ALTERNATIVES) {
+        for pick in snapshot.ranking(use_case).alternatives(&pinned.package.name).iter().take(ALTERNATIVES) {
             if found.iter().all(|known| known.name != pick.name) {
-                found.push(Alternative {
-                    use_case: job,
-                    name: &pick.name,
-                    verdict: pick.verdict,
-                    reason: pick.reason(),
-                });
+                found.push(Alternative { use_case, name: &pick.name, verdict: pick.verdict, reason: pick.reason() });
             }
         }
     }

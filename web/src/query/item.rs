@@ -48,7 +48,7 @@ pub struct Item<'a> {
 }
 
 fn outcomes<S: Serializer>(results: &&[(UseCase, Outcome, String)], serializer: S) -> Result<S::Ok, S::Error> {
-    serializer.collect_map(results.iter().map(|(job, outcome, _)| (job, outcome)))
+    serializer.collect_map(results.iter().map(|(use_case, outcome, _)| (use_case, outcome)))
 }
 
 impl<'a> Item<'a> {
@@ -62,7 +62,7 @@ impl<'a> Item<'a> {
             summary: package.summary(),
             pi_version,
             tokens_added: package.tokens(),
-            use_cases: package.jobs().collect(),
+            use_cases: package.use_cases().collect(),
             outcomes: package.outcomes(),
             tool_names: package.tools(),
             startup_ms: package.startup_ms(),

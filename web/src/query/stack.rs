@@ -119,9 +119,9 @@ impl RequestContext {
         let is_in_conflict = |name: &String| stack.conflicts.iter().any(|conflict| conflict.packages.contains(name));
         let clashing = stack.packages.iter().filter(|report| is_in_conflict(&report.package.name));
         let mut packages = Vec::<&crate::catalog::PackageSummary>::new();
-        for job in clashing.filter_map(|report| report.use_cases.first()) {
+        for use_case in clashing.filter_map(|report| report.use_cases.first()) {
             for package in snapshot
-                .ranking(job.id)
+                .ranking(use_case.id)
                 .picks()
                 .iter()
                 .take(REPLACEMENTS_EACH)

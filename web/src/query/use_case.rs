@@ -50,7 +50,7 @@ pub fn parse(id: &str) -> Result<UseCase> {
     id.parse().map_err(|_| Problem::not_found(format!("There is no use case called \"{}\".", text::one_line(id, 60))))
 }
 
-pub fn job(snapshot: &Snapshot, id: UseCase) -> UseCaseSummary<'_> {
+pub fn summary(snapshot: &Snapshot, id: UseCase) -> UseCaseSummary<'_> {
     let ranking = snapshot.ranking(id);
     UseCaseSummary {
         id,

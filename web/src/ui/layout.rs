@@ -38,7 +38,7 @@ impl FeedScope {
     pub fn link(&self, path: &str) -> Link {
         match self {
             Self::Everything => Link::to(path),
-            Self::UseCase(job) => Link::to(path).with("use_case", job.into()),
+            Self::UseCase(use_case) => Link::to(path).with("use_case", use_case.into()),
             Self::Packages(names) => Link::to(path).with_all("package", names),
         }
     }

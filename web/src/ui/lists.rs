@@ -10,7 +10,7 @@ use piprobe_store::entity::{change, package::State};
 use super::{Html, each, format, maybe, parts::*, when};
 use crate::catalog::PackageSummary;
 
-const JOBS_SHOWN: usize = 3;
+const USE_CASES_SHOWN: usize = 3;
 const DIFFERENCES_SHOWN: usize = 6;
 
 pub fn packages<'a>(packages: impl IntoIterator<Item = &'a PackageSummary>) -> Html {
@@ -23,13 +23,13 @@ fn package_row(package: &PackageSummary) -> Html {
         package.measured_tokens().map(|tokens| format!("{} tokens", format::number(tokens))),
         package.published_at.map(format::ago),
     ];
-    let jobs = each(package.jobs().take(JOBS_SHOWN), |job| outcome_chip(package, job));
+    let use_cases = each(package.use_cases().take(USE_CASES_SHOWN), |use_case| outcome_chip(package, use_case));
     let is_explained = package.digest.is_some() || package.parked.is_some() || package.state != State::Listed;
     markup! {
         <div class="cluster">{package_link(&package.name)}{muted(package.version())}{withdrawal(package)}{verdict_badge(package.verdict)}</div>
         {note(&text::one_line(&package.description, 180))}
         {when(is_explained, || paragraph(&text::one_line(&package.summary(), 260)))}
-        <div class="cluster small">{jobs}{each(figures.into_iter().flatten(), |figure| muted(&figure))}</div>
+        <div class="cluster small">{use_cases}{each(figures.into_iter().flatten(), |figure| muted(&figure))}</div>
     }
 }
 
@@ -41,12 +41,12 @@ pub fn withdrawal(package: &PackageSummary) -> Html {
     }
 }
 
-fn outcome_chip(package: &PackageSummary, job: UseCase) -> Html {
-    let label = match package.outcome(job).map(|outcome| outcome.label().split_at(1)) {
-        Some((initial, rest)) => format!("{}: {}{rest}", job.label(), initial.to_lowercase()),
-        None => job.label().to_owned(),
+fn outcome_chip(package: &PackageSummary, use_case: UseCase) -> Html {
+    let label = match package.outcome(use_case).map(|outcome| outcome.label().split_at(1)) {
+        Some((initial, rest)) => format!("{}: {}{rest}", use_case.label(), initial.to_lowercase()),
+        None => use_case.label().to_owned(),
     };
-    chip(&format!("/use-case/{job}"), &label)
+    chip(&format!("/use-case/{use_case}"), &label)
 }
 
 /// A finding about a package or a stack. `evidence` ends with its code.

@@ -82,16 +82,16 @@ pub fn package_link(name: &str) -> Html {
     markup! { <a class="name" href=format::package_url(name)>{name}</a> }
 }
 
-pub fn job_link(job: UseCase) -> Html {
-    link(&format!("/use-case/{job}"), job.label())
+pub fn use_case_link(use_case: UseCase) -> Html {
+    link(&format!("/use-case/{use_case}"), use_case.label())
 }
 
 pub fn chip(href: &str, label: &str) -> Html {
     markup! { <a class="chip" href=href>{label}</a> }
 }
 
-pub fn job_chip(job: UseCase) -> Html {
-    chip(&format!("/use-case/{job}"), job.label())
+pub fn use_case_chip(use_case: UseCase) -> Html {
+    chip(&format!("/use-case/{use_case}"), use_case.label())
 }
 
 pub fn search_chip(words: &str) -> Html {

@@ -42,7 +42,11 @@ impl Digest {
             summary: report.summary.clone(),
             tokens_added: report.tokens_added,
             startup_ms: report.cost.startup_ms,
-            outcomes: report.use_cases.iter().map(|job| (job.id, job.outcome, job.reason.clone())).collect(),
+            outcomes: report
+                .use_cases
+                .iter()
+                .map(|use_case| (use_case.id, use_case.outcome, use_case.reason.clone()))
+                .collect(),
             warnings: warnings.map(|finding| finding.code).collect(),
             kinds: report.inventory.kinds.clone(),
             tools: bounded(report.tools.iter().map(|tool| tool.name.clone())),
@@ -58,8 +62,8 @@ impl Digest {
     }
 
     /// The package as ranking sees it at one job. Downloads and deprecation are the caller's to fill in.
-    pub fn candidate(&self, name: String, verdict: Verdict, job: UseCase) -> Option<Candidate> {
-        let (_, outcome, evidence) = self.outcomes.iter().find(|(id, ..)| *id == job)?;
+    pub fn candidate(&self, name: String, verdict: Verdict, use_case: UseCase) -> Option<Candidate> {
+        let (_, outcome, evidence) = self.outcomes.iter().find(|(id, ..)| *id == use_case)?;
         Some(Candidate {
             name,
             verdict,

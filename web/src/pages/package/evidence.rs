@@ -48,14 +48,18 @@ pub fn findings(report: &Report, extent: &Extent) -> Html {
     [bullets("rows findings", findings), extent.rest(report.findings.len(), FINDINGS, "findings")].into_iter().collect()
 }
 
-pub fn jobs(report: &Report) -> Html {
-    let jobs = report.use_cases.iter().map(|job| {
-        let title = markup! { <span class="strong">{job_link(job.id)}</span> };
-        [cluster([title, outcome_badge(job.outcome)]), note(&text::clip(&job.reason, 1000)), trials(&job.trials)]
-            .into_iter()
-            .collect()
+pub fn use_cases(report: &Report) -> Html {
+    let use_cases = report.use_cases.iter().map(|use_case| {
+        let title = markup! { <span class="strong">{use_case_link(use_case.id)}</span> };
+        [
+            cluster([title, outcome_badge(use_case.outcome)]),
+            note(&text::clip(&use_case.reason, 1000)),
+            trials(&use_case.trials),
+        ]
+        .into_iter()
+        .collect()
     });
-    bullets("rows", jobs)
+    bullets("rows", use_cases)
 }
 
 /// What a guard stopped and what it let through.

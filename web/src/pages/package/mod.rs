@@ -69,7 +69,7 @@ pub async fn show_package(context: RequestContext, name: Name) -> Result<Respons
     let probed = |show: &dyn Fn(&Report) -> Html| maybe(report.as_ref(), show);
     let sections = [
         ("findings", "Findings", probed(&|report| evidence::findings(report, &extent))),
-        ("jobs", "Jobs", probed(&evidence::jobs)),
+        ("jobs", "Jobs", probed(&evidence::use_cases)),
         ("alternatives", "Alternatives", provides::alternatives(&pinned, &detail)),
         ("tools", "Tools", probed(&|report| provides::tools(report, &extent))),
         ("contents", "Contents", probed(&|report| provides::contents(report, &extent))),

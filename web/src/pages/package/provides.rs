@@ -153,8 +153,8 @@ pub fn clashes(pinned: &Pinned, detail: &Detail) -> Html {
 
 pub fn alternatives(pinned: &Pinned, detail: &Detail) -> Html {
     let rows = detail.alternatives.iter().map(|other| {
-        let job = job_chip(other.use_case);
-        [cluster([package_link(other.name), verdict_badge(other.verdict), job]), note(&other.reason)]
+        let use_case = use_case_chip(other.use_case);
+        [cluster([package_link(other.name), verdict_badge(other.verdict), use_case]), note(&other.reason)]
             .into_iter()
             .collect()
     });
