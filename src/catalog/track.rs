@@ -70,7 +70,7 @@ impl Add {
     }
 }
 
-/// Owes the probe of the version that was asked for, and says how things stand.
+/// Owes the probe of the version that was asked for, and describes its state.
 async fn queue(store: &Store, spec: &PackageSpec, outcome: &Outcome) -> anyhow::Result<String> {
     use piprobe_store::entity::package::State;
     let name = &spec.name;

@@ -21,10 +21,10 @@ use crate::support::{
 
 on_both_databases!(
     a_regression_is_stored_and_announced_only_when_it_repeats,
-    a_regression_that_does_not_repeat_is_no_news,
+    a_regression_that_does_not_repeat_is_not_announced,
     a_new_host_counts_even_when_its_name_changes_on_every_run,
     pi_releases_and_dependencies_are_named_as_causes,
-    a_release_that_breaks_only_on_an_older_pi_is_news,
+    a_release_that_breaks_only_on_an_older_pi_is_announced,
     backfill_new_rules_and_pinned_versions_are_quiet,
     new_rules_and_the_first_probe_under_them_are_quiet_and_the_next_is_not,
     a_pick_changes_hands_on_a_release_and_on_a_withdrawal,
@@ -61,7 +61,7 @@ async fn a_regression_is_stored_and_announced_only_when_it_repeats(database: Dat
     assert_eq!(verdict_history::Entity::find().count(catalog.store.db()).await.unwrap(), 3);
 }
 
-async fn a_regression_that_does_not_repeat_is_no_news(database: Database) {
+async fn a_regression_that_does_not_repeat_is_not_announced(database: Database) {
     let catalog = with_good_package(database).await;
     catalog.release("pi-a", "1.1.0").await;
     assert!(!catalog.run(report("pi-a", "1.1.0", Broken)).await);
@@ -107,7 +107,7 @@ async fn pi_releases_and_dependencies_are_named_as_causes(database: Database) {
     assert_eq!(titles(&catalog).await.len(), 2, "going back to an older Pi is no release");
 }
 
-async fn a_release_that_breaks_only_on_an_older_pi_is_news(database: Database) {
+async fn a_release_that_breaks_only_on_an_older_pi_is_announced(database: Database) {
     let catalog = with_good_package(database).await;
     catalog.use_pi(&[PI, "1.5.0"]).await;
     catalog.settle(report("pi-a", "1.0.0", Ready).on_pi("1.5.0")).await;

@@ -14,7 +14,11 @@ use crate::support::{
     eventually,
 };
 
-on_both_databases!(a_package_that_kills_its_worker_is_parked_in_plain_view, a_new_release_overtakes_a_backlog);
+on_both_databases!(
+    ctrl_c_ends_the_probe_and_hands_its_job_back,
+    a_package_that_kills_its_worker_is_parked_in_plain_view,
+    a_new_release_overtakes_a_backlog
+);
 
 /// Starts a process that is easy to find, and then keeps Pi from loading.
 fn endless(marker: &str) -> Package {
@@ -32,20 +36,20 @@ async fn only_probe(store: &Store) -> probe::Model {
     probe::Entity::find().one(store.db()).await.unwrap().unwrap()
 }
 
-#[tokio::test]
-async fn ctrl_c_ends_the_probe_and_hands_its_job_back() {
-    let app = App::new(Database::sqlite());
-    let (marker, temporary) = (format!("marker-{}", std::process::id()), tempfile::tempdir().unwrap());
+async fn ctrl_c_ends_the_probe_and_hands_its_job_back(database: Database) {
+    let marker = format!("marker-{}-{}", std::process::id(), database.is_postgres());
+    let (store, app, temporary) = (database.open().await, App::new(database), tempfile::tempdir().unwrap());
     app.npm.publish(endless(&marker));
     app.run(&["add", "pi-endless"]).await;
     let mut server = app.serve(&[("TMPDIR", temporary.path().to_str().unwrap())]).await;
     eventually("the package to run", async || is_running(&marker).then_some(())).await;
+    eventually("the start to be counted", async || (only_probe(&store).await.starts == 1).then_some(())).await;
     assert!(server.process.end(Signal::SIGINT).await.success());
     eventually("the sandbox to end", async || (!is_running(&marker)).then_some(())).await;
     let left = temporary.path().read_dir().unwrap().map(|entry| entry.unwrap().file_name());
     assert_eq!(Vec::from_iter(left.filter(|name| name != "node-compile-cache")), [""; 0]);
 
-    let (store, _server) = (app.database.open().await, app.serve(&[("PIPROBE_WORKERS", "0")]).await);
+    let _server = app.serve(&[("PIPROBE_WORKERS", "0")]).await;
     eventually("the job to be free", async || (only_probe(&store).await.starts == 0).then_some(())).await;
     assert_eq!(only_probe(&store).await.attempts, 0);
     assert_eq!(report::Entity::find().count(store.db()).await.unwrap(), 0);

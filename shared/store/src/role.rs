@@ -1,11 +1,11 @@
-//! The PostgreSQL role for workers, which run hostile code and so hold little.
+//! The PostgreSQL role for workers, which run hostile code and so get few rights.
 
 use anyhow::{Context, ensure};
 use sea_orm::{ConnectionTrait, sqlx};
 
 use crate::Store;
 
-/// What a worker may do: take jobs, hand back observations, say that it is alive, and check the schema's version.
+/// What a worker may do: take jobs, send back observations, report its status, and check the schema's version.
 const GRANTS: [&str; 8] = [
     "USAGE ON SCHEMA public, apalis",
     "SELECT ON apalis.jobs, seaql_migrations, pi_versions",

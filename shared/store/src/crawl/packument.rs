@@ -22,9 +22,9 @@ pub enum Answer {
         releases: Vec<Release>,
     },
     NotFound,
-    /// The same as the packument whose tag was sent.
+    /// The same as the packument whose ETag was sent.
     Unchanged,
-    /// No usable answer, and why.
+    /// The request failed, for this reason.
     Failed(String),
 }
 
@@ -53,6 +53,6 @@ pub enum Outcome {
     Unpublished,
     NotFound,
     NotPi,
-    /// Nothing was learnt, for this reason.
+    /// The fetch failed, for this reason.
     Failed(String),
 }

@@ -8,7 +8,7 @@ use crate::{
     entity::package::{Model, Origin, State},
 };
 
-/// The row as it should be after a packument that was asked for at `asked_at`.
+/// The row as it should be after storing a packument that was requested at `asked_at`.
 pub fn revise(before: &Model, packument: &FetchedPackument, asked_at: DateTime<Utc>) -> Model {
     let checked = Model { checked_at: Some(asked_at), fetch_error: None, ..before.clone() };
     let read = || Model { etag: packument.etag.clone(), rev: packument.rev.clone(), ..checked.clone() };

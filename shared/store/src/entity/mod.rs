@@ -1,6 +1,6 @@
 //! One module for each table.
 //!
-//! PostgreSQL refuses a NUL in text, so pass a package's words through `text::printable` before storing them.
+//! PostgreSQL refuses a NUL in text, so pass text from a package through `text::printable` before storing them.
 
 pub mod change;
 pub mod contact;

@@ -43,7 +43,7 @@ pub struct Model {
     /// The monthly figure of about a week before, for the trend.
     pub earlier_downloads: Option<i64>,
     pub downloads_at: Option<DateTimeUtc>,
-    /// Classified from its words, best first. A report's own list takes precedence.
+    /// Classified from its name, description, keywords and README, best first. A report's own list takes precedence.
     pub use_cases: Json<Vec<UseCase>>,
     pub advisories: Json<Vec<Advisory>>,
     pub etag: Option<String>,

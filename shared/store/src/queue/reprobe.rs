@@ -1,12 +1,12 @@
 //! Scheduling probes again that already have a report or were parked.
 
 use chrono::Utc;
-use sea_orm::{QuerySelect, Set, prelude::*};
+use sea_orm::{QuerySelect, QueryTrait, Set, prelude::*};
 
 use crate::{
     Word, Write,
     entity::{
-        package, pi_version,
+        logged_report, package, pi_version,
         probe::{self, Reason, State},
     },
 };
@@ -27,7 +27,8 @@ impl Write {
             probe::Entity::update_many().set(unparked_now()).filter(probe::Column::State.eq(Word(State::Parked)));
         if reason == Reason::Recheck {
             matrix.truncate(1);
-            let probed = sea_orm::sea_query::Query::select().column("package_id").from("standings").take();
+            let probed =
+                logged_report::Entity::find().select_only().column(logged_report::Column::PackageId).into_query();
             listed = listed.filter(Column::Id.in_subquery(probed));
         } else {
             parked = parked.col_expr(probe::Column::Starts, Expr::value(0));
@@ -43,7 +44,7 @@ impl Write {
         Ok(listed.len())
     }
 
-    /// Puts one version of a package at the front of the queue for these Pi versions, whatever became of it before.
+    /// Puts one version of a package at the front of the queue for these Pi versions, even if it was parked.
     pub async fn owe_now(&self, package_id: i64, version: &str, pi_versions: &[String]) -> anyhow::Result<()> {
         let owed = pi_versions.iter().map(|pi| probe::ActiveModel::owed(package_id, version, pi, Reason::Requested, 0));
         self.owe(owed.collect::<Vec<_>>()).await?;

@@ -38,7 +38,7 @@ pub enum DeliveryResult {
 pub struct Attempt {
     pub notification: Notification,
     pub result: DeliveryResult,
-    /// For the delivery log. It must not quote the address or the other side's words.
+    /// For the delivery log. It must not quote the address or the recipient's reply.
     pub outcome: String,
 }
 
