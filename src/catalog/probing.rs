@@ -6,7 +6,7 @@ use anyhow::ensure;
 use piprobe_crawler::{
     crawl::Schedule,
     leader,
-    queue::{Dispatcher, JobQueue, Worker},
+    queue::{JobQueue, Worker, dispatch},
 };
 use piprobe_probe::Prober;
 use piprobe_shared::text;
@@ -72,17 +72,16 @@ impl Probing {
         let name =
             format!("{}-{}-{:x}", hostname::get()?.display(), std::process::id(), chrono::Utc::now().timestamp());
         Ok(async move {
-            let dispatcher = Dispatcher::new(jobs.clone());
             let dispatching = async {
                 if may_dispatch {
-                    leader::run(&store, "dispatch", &stop, || dispatcher.run(&self.dependency_schedule)).await;
+                    leader::run(&store, "dispatch", &stop, || dispatch(&jobs, &self.dependency_schedule)).await;
                 }
             };
             let working = async {
                 if slots > 0 {
                     tracing::info!(worker = name, "Running up to {} at a time", text::count(slots, "probe"));
                     let trimming = stop.run_until_cancelled(trim_cache(&prober, u64::from(self.cache_limit_gb) << 30));
-                    tokio::join!(Worker::new(jobs, prober.clone(), name, slots).run(stop.clone()), trimming);
+                    tokio::join!(Worker::new(jobs.clone(), prober.clone(), name, slots).run(stop.clone()), trimming);
                 }
             };
             tokio::join!(dispatching, working);

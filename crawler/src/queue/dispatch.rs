@@ -19,7 +19,7 @@ use super::{
     job_queue::{self, JobQueue, JobState},
     maintenance,
     message::ProbeJob,
-    rejudge::StaleReports,
+    rejudge::rejudge_stale_after,
 };
 use crate::crawl::Schedule;
 
@@ -34,84 +34,76 @@ const MAX_WINDOW: u64 = 5000;
 /// jobs that a dead worker held and had not started, so `probes.starts` decides.
 const MAX_STARTS: i32 = 3;
 
-pub struct Dispatcher {
-    jobs: JobQueue,
+/// Returns only when the database fails. One process at a time should run it.
+/// `dependencies` says when to resolve every package's tree again.
+pub async fn dispatch(jobs: &JobQueue, dependencies: &Schedule) -> anyhow::Result<()> {
+    tokio::try_join!(keep_filled(jobs), maintenance::run(jobs, dependencies)).map(drop)
 }
 
-impl Dispatcher {
-    pub fn new(jobs: JobQueue) -> Self {
-        Self { jobs }
-    }
-
-    /// Returns only when the database fails. One process at a time should run it.
-    /// `dependencies` says when to resolve every package's tree again.
-    pub async fn run(&self, dependencies: &Schedule) -> anyhow::Result<()> {
-        tokio::try_join!(self.dispatch(), maintenance::run(&self.jobs, dependencies)).map(drop)
-    }
-
-    async fn dispatch(&self) -> anyhow::Result<()> {
-        let mut stale = StaleReports::default();
-        loop {
-            let queued = self.step().await?;
-            if !stale.rejudge_some(self.jobs.store()).await? {
-                tokio::time::sleep(if queued > 0 { BUSY_TICK } else { IDLE_TICK }).await;
-            }
+/// Between steps, it re-judges the reports that older rules made until none is left.
+async fn keep_filled(jobs: &JobQueue) -> anyhow::Result<()> {
+    let mut stale_after = Some(0);
+    loop {
+        let queued = step(jobs).await?;
+        match stale_after {
+            Some(id) => stale_after = rejudge_stale_after(jobs.store(), id).await?,
+            None => tokio::time::sleep(if queued > 0 { BUSY_TICK } else { IDLE_TICK }).await,
         }
     }
+}
 
-    /// Processes workers' messages, plans, and refills the queue. Returns the queue's length.
-    async fn step(&self) -> anyhow::Result<usize> {
-        let store = self.jobs.store();
-        // A worker sends its result before its job ends, so the result of each job that has ended is processed next.
-        let mut states = self.jobs.states().await?;
-        intake::process_messages(store).await?;
-        let ended = states.extract_if(|_, state| matches!(state, JobState::Finished | JobState::Released));
-        let ended: HashMap<_, _> = ended.collect();
-        if !ended.is_empty() {
-            let released = ended.iter().filter(|(_, state)| **state == JobState::Released).map(|(id, _)| *id);
-            let write = store.write().await?;
-            let reset = probe::Entity::update_many().col_expr(probe::Column::Starts, Expr::value(0));
-            reset.filter(probe::Column::Id.is_in(released)).exec(write.db()).await?;
-            self.jobs.delete(write.db(), &Vec::from_iter(ended.into_keys())).await?;
-            write.commit().await?;
-        }
-        store.plan_probes().await?;
-        self.refill(states).await
-    }
-
-    /// Gives a job to each urgent probe that has none, and cancels pending jobs that are no longer urgent. apalis
-    /// cannot change a priority, so a job whose priority has changed is cancelled, and pushed again by the next step.
-    async fn refill(&self, mut states: HashMap<i64, JobState>) -> anyhow::Result<usize> {
-        let store = self.jobs.store();
-        let urgent = most_urgent(store).await?;
-        let (mut tasks, mut queued, mut cancelled, mut fatal) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        for probe in &urgent {
-            match states.remove(&probe.id) {
-                None if probe.starts >= MAX_STARTS => fatal.push(probe),
-                None => {
-                    let (priority, attempts) = (probe.priority.try_into()?, (MAX_STARTS - probe.starts).try_into()?);
-                    tasks.push(job_queue::task(job_for(store, probe).await?, priority, attempts));
-                    queued.push(probe.id);
-                }
-                Some(JobState::Pending { priority }) if priority as i64 != probe.priority => cancelled.push(probe.id),
-                Some(_) => {}
-            }
-        }
-        cancelled.extend(states.into_iter().filter(|(_, state)| *state != JobState::Running).map(|(id, _)| id));
-        if queued.is_empty() && cancelled.is_empty() && fatal.is_empty() {
-            return Ok(urgent.len());
-        }
+/// Processes workers' messages, plans, and refills the queue. Returns the queue's length.
+async fn step(jobs: &JobQueue) -> anyhow::Result<usize> {
+    let store = jobs.store();
+    // A worker sends its result before its job ends, so the result of each job that has ended is processed next.
+    let mut states = jobs.states().await?;
+    intake::process_messages(store).await?;
+    let ended = states.extract_if(|_, state| matches!(state, JobState::Finished | JobState::Released));
+    let ended: HashMap<_, _> = ended.collect();
+    if !ended.is_empty() {
+        let released = ended.iter().filter(|(_, state)| **state == JobState::Released).map(|(id, _)| *id);
         let write = store.write().await?;
-        self.jobs.delete(write.db(), &cancelled).await?;
-        move_state(&write, cancelled, State::Queued, State::Waiting).await?;
-        move_state(&write, queued, State::Waiting, State::Queued).await?;
-        for probe in fatal {
-            park_as_fatal(&write, probe).await?;
-        }
+        let reset = probe::Entity::update_many().col_expr(probe::Column::Starts, Expr::value(0));
+        reset.filter(probe::Column::Id.is_in(released)).exec(write.db()).await?;
+        jobs.delete(write.db(), &Vec::from_iter(ended.into_keys())).await?;
         write.commit().await?;
-        self.jobs.push(tasks).await?;
-        Ok(urgent.len())
     }
+    store.plan_probes().await?;
+    refill(jobs, states).await
+}
+
+/// Gives a job to each urgent probe that has none, and cancels pending jobs that are no longer urgent. apalis
+/// cannot change a priority, so a job whose priority has changed is cancelled, and pushed again by the next step.
+async fn refill(jobs: &JobQueue, mut states: HashMap<i64, JobState>) -> anyhow::Result<usize> {
+    let store = jobs.store();
+    let urgent = most_urgent(store).await?;
+    let (mut tasks, mut queued, mut cancelled, mut fatal) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    for probe in &urgent {
+        match states.remove(&probe.id) {
+            None if probe.starts >= MAX_STARTS => fatal.push(probe),
+            None => {
+                let (priority, attempts) = (probe.priority.try_into()?, (MAX_STARTS - probe.starts).try_into()?);
+                tasks.push(job_queue::task(job_for(store, probe).await?, priority, attempts));
+                queued.push(probe.id);
+            }
+            Some(JobState::Pending { priority }) if priority as i64 != probe.priority => cancelled.push(probe.id),
+            Some(_) => {}
+        }
+    }
+    cancelled.extend(states.into_iter().filter(|(_, state)| *state != JobState::Running).map(|(id, _)| id));
+    if queued.is_empty() && cancelled.is_empty() && fatal.is_empty() {
+        return Ok(urgent.len());
+    }
+    let write = store.write().await?;
+    jobs.delete(write.db(), &cancelled).await?;
+    move_state(&write, cancelled, State::Queued, State::Waiting).await?;
+    move_state(&write, queued, State::Waiting, State::Queued).await?;
+    for probe in fatal {
+        park_as_fatal(&write, probe).await?;
+    }
+    write.commit().await?;
+    jobs.push(tasks).await?;
+    Ok(urgent.len())
 }
 
 async fn most_urgent(store: &Store) -> anyhow::Result<Vec<probe::Model>> {

@@ -30,26 +30,9 @@ pub(super) fn judged(observations: &Observations, packed: Vec<u8>) -> Judged {
     Judged { report: judge(observations), readme: observations.readme().map(str::to_owned), observations: packed }
 }
 
-/// A cursor over the reports that older rules made.
-pub(super) struct StaleReports {
-    /// `None` after the last.
-    after_id: Option<i64>,
-}
-
-impl Default for StaleReports {
-    fn default() -> Self {
-        Self { after_id: Some(0) }
-    }
-}
-
-impl StaleReports {
-    /// Returns whether there may be more.
-    pub async fn rejudge_some(&mut self, store: &Store) -> anyhow::Result<bool> {
-        if let Some(after_id) = self.after_id {
-            self.after_id = rejudge_batch(store, is_stale(), after_id).await?.map(|(last_id, _)| last_id);
-        }
-        Ok(self.after_id.is_some())
-    }
+/// Re-judges one batch of the reports that older rules made. Returns the id to continue after, or `None` at the end.
+pub(super) async fn rejudge_stale_after(store: &Store, after_id: i64) -> anyhow::Result<Option<i64>> {
+    Ok(rejudge_batch(store, is_stale(), after_id).await?.map(|(last_id, _)| last_id))
 }
 
 fn is_stale() -> Condition {

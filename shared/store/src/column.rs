@@ -14,7 +14,7 @@ use sirocco::{Format, deflate::Level};
 pub struct Json<T>(pub T);
 
 /// An enum stored by its name.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub struct Word<T>(pub T);
 
 impl<T: Serialize> From<Json<T>> for Value {

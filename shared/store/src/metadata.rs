@@ -5,7 +5,10 @@ use piprobe_shared::UseCase;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Json, entity::package};
+use crate::{
+    Json,
+    entity::{package, version},
+};
 
 /// How a package's latest version describes it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -30,6 +33,13 @@ pub struct Release {
     pub deprecated: Option<String>,
     pub provenance: bool,
     pub removed: bool,
+}
+
+impl Release {
+    pub(crate) fn into_row(self, package_id: i64) -> version::Model {
+        let Self { version, published_at, deprecated, provenance, removed } = self;
+        version::Model { package_id, version, published_at, deprecated, provenance, removed }
+    }
 }
 
 impl Metadata {

@@ -126,14 +126,7 @@ impl Write {
                 let new = match old {
                     // The registry forgets all that it knew of a removed version.
                     Some(old) if release.removed => version::Model { removed: true, ..old.clone() },
-                    _ => version::Model {
-                        package_id: *package_id,
-                        version: release.version.clone(),
-                        published_at: release.published_at,
-                        deprecated: release.deprecated.clone(),
-                        provenance: release.provenance,
-                        removed: release.removed,
-                    },
+                    _ => release.clone().into_row(*package_id),
                 };
                 changed.extend(Some(new).filter(|new| old != Some(new)));
             }

@@ -9,7 +9,7 @@ use sea_orm::{Iterable, QuerySelect, Set, prelude::*, sea_query::OnConflict};
 
 use super::{DumpLine, SCHEMA};
 use crate::{
-    Json, Metadata, ROWS_PER_STATEMENT, Store, Word, Write,
+    Json, Metadata, ROWS_PER_STATEMENT, Release, Store, Word, Write,
     entity::{
         download,
         package::{self, Origin, State},
@@ -93,13 +93,9 @@ impl Write {
                 markdown: Set(text::printable(markdown)),
                 from_tarball: Set(false),
             }));
-            versions.extend(line.versions.iter().map(|version| version::ActiveModel {
-                package_id: Set(id),
-                version: Set(text::printable(&version.version)),
-                published_at: Set(version.published_at),
-                deprecated: Set(printable(&version.deprecated)),
-                provenance: Set(version.provenance),
-                removed: Set(version.removed),
+            versions.extend(line.versions.iter().map(|release| {
+                let (version, deprecated) = (text::printable(&release.version), printable(&release.deprecated));
+                version::ActiveModel::from(Release { version, deprecated, ..*release }.into_row(id))
             }));
             downloads.extend(line.downloads.iter().map(|figure| download::ActiveModel {
                 package_id: Set(id),

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Json, Word};
 
-#[derive(Debug, Clone, PartialEq, DeriveEntityModel)]
+#[derive(Debug, Clone, Default, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "packages")]
 pub struct Model {
     #[sea_orm(primary_key)]
@@ -66,8 +66,10 @@ pub enum Relation {}
 impl ActiveModelBehavior for ActiveModel {}
 
 keyword_enum! {
+    #[derive(Default)]
     pub enum State {
         /// Asked for by name, and not fetched yet.
+        #[default]
         Unchecked,
         /// The registry serves it. Only these are probed.
         Listed,
@@ -81,7 +83,9 @@ keyword_enum! {
 
 keyword_enum! {
     /// How the catalog came to know a package. A later variant replaces an earlier one.
+    #[derive(Default)]
     pub enum Origin {
+        #[default]
         Discovered,
         /// A visitor asked for it.
         Requested,
@@ -112,35 +116,9 @@ impl Model {
         Self {
             id: UNSAVED,
             name: name.to_string(),
-            state: Word(State::Unchecked),
             origin: Word(origin),
-            hidden: false,
-            version: None,
-            description: String::new(),
-            keywords: Json::default(),
-            license: None,
-            repository: None,
-            repository_directory: None,
-            homepage: None,
-            maintainers: Json::default(),
-            deprecated: None,
-            provenance: false,
-            pi_range: None,
-            published_at: None,
-            unpublished_at: None,
-            security_hold: false,
-            monthly_downloads: None,
-            earlier_downloads: None,
-            downloads_at: None,
-            use_cases: Json::default(),
-            advisories: Json::default(),
-            etag: None,
-            rev: None,
-            checked_at: None,
-            fetch_error: None,
-            requested_at: None,
             added_at: chrono::Utc::now(),
-            revision: 0,
+            ..Self::default()
         }
     }
 
