@@ -95,10 +95,8 @@ impl Write {
                 history.push(history_entry(row, &report.summary));
             }
         }
-        let replace = OnConflict::column(report_body::Column::ReportId)
-            .update_columns([report_body::Column::Report, report_body::Column::Observations])
-            .to_owned();
-        report_body::Entity::insert_many(bodies).on_conflict(replace).exec_without_returning(self.db()).await?;
+        let columns = [report_body::Column::Report, report_body::Column::Observations];
+        self.upsert(bodies, &[report_body::Column::ReportId], &columns).await?;
         self.insert_all(history, None).await?;
         Ok(ids)
     }

@@ -54,13 +54,8 @@ impl Store {
         }
         let write = self.write().await?;
         write.owe([probe::ActiveModel::owed(package_id, version, pi, Reason::Requested, 0)]).await?;
-        probe::Entity::update_many()
-            .col_expr(probe::Column::Pinned, Expr::value(true))
-            .filter(probe::Column::PackageId.eq(package_id))
-            .filter(probe::Column::Version.eq(version))
-            .filter(probe::Column::PiVersion.eq(pi))
-            .exec(write.db())
-            .await?;
+        let pinned = probe::ActiveModel { pinned: Set(true), ..Default::default() };
+        write.update_where(pinned, probe::of_release(package_id, version, &[pi.to_owned()])).await?;
         write.commit().await?;
         Ok(ProbeRequested::Owed)
     }

@@ -24,21 +24,15 @@ impl Store {
     /// Deletes what is too old at `now`.
     pub async fn trim(&self, now: DateTime<Utc>) -> anyhow::Result<()> {
         let write = self.write().await?;
-        let db = write.db();
         let ended = delivery::Column::State.ne(Word(delivery::State::Pending));
-        delivery::Entity::delete_many()
-            .filter(ended.and(delivery::Column::CreatedAt.lt(now - DELIVERY_LOG)))
-            .exec(db)
-            .await?;
+        write.delete_where::<delivery::Entity>(ended.and(delivery::Column::CreatedAt.lt(now - DELIVERY_LOG))).await?;
         let unconfirmed = subscription::Column::State.eq(Word(subscription::State::Unconfirmed));
-        subscription::Entity::delete_many()
-            .filter(unconfirmed.and(subscription::Column::CreatedAt.lt(now - UNCONFIRMED)))
-            .exec(db)
-            .await?;
-        contact::Entity::delete_many().filter(contact::Column::CreatedAt.lt(now - CONTACTS)).exec(db).await?;
+        let expired = unconfirmed.and(subscription::Column::CreatedAt.lt(now - UNCONFIRMED));
+        write.delete_where::<subscription::Entity>(expired).await?;
+        write.delete_where::<contact::Entity>(contact::Column::CreatedAt.lt(now - CONTACTS)).await?;
         let mailed = token::Column::Purpose.ne(Word(token::Purpose::Manage));
-        token::Entity::delete_many().filter(mailed.and(token::Column::CreatedAt.lt(now - MAIL_LINKS))).exec(db).await?;
-        worker::Entity::delete_many().filter(worker::Column::SeenAt.lt(now - SILENT_WORKERS)).exec(db).await?;
+        write.delete_where::<token::Entity>(mailed.and(token::Column::CreatedAt.lt(now - MAIL_LINKS))).await?;
+        write.delete_where::<worker::Entity>(worker::Column::SeenAt.lt(now - SILENT_WORKERS)).await?;
         write.commit().await?;
         self.trim_logs(now - OLD_LOGS).await
     }
@@ -52,10 +46,7 @@ impl Store {
             .join(JoinType::InnerJoin, to_package.into())
             .join(JoinType::InnerJoin, report::to_body())
             .filter(report::Column::ProbedAt.lt(before))
-            .filter(
-                Expr::col((report::Entity, report::Column::Version))
-                    .not_equals((package::Entity, package::Column::Version)),
-            )
+            .filter(report::Column::Version.into_expr().ne(package::Column::Version.into_expr()))
             .filter(report_body::Column::Observations.is_not_null());
         for id in old.into_tuple::<i64>().all(self.db()).await? {
             let write = self.write().await?;
@@ -73,9 +64,8 @@ impl Store {
     pub async fn set_hidden(&self, package_id: i64, hidden: bool) -> anyhow::Result<()> {
         let write = self.write().await?;
         let revision = Set(write.revision());
-        package::ActiveModel { id: Set(package_id), hidden: Set(hidden), revision, ..Default::default() }
-            .update(write.db())
-            .await?;
+        let changes = package::ActiveModel { hidden: Set(hidden), revision, ..Default::default() };
+        write.update_where(changes, package::Column::Id.eq(package_id)).await?;
         write.commit().await
     }
 }

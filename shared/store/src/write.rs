@@ -16,6 +16,8 @@ use crate::{
 
 const REVISION: &str = "revision";
 
+type ColumnOf<A> = <<A as ActiveModelTrait>::Entity as EntityTrait>::Column;
+
 /// A transaction that is the only writer of the catalog until it ends. Dropping it rolls it back.
 ///
 /// Revisions, and the ids of rows inserted here, therefore rise in commit order on both databases:
@@ -70,11 +72,8 @@ impl Write {
     /// Marks packages as changed by this write.
     pub async fn touch(&self, package_ids: &[i64]) -> anyhow::Result<()> {
         for ids in package_ids.chunks(ROWS_PER_STATEMENT) {
-            package::Entity::update_many()
-                .col_expr(package::Column::Revision, Expr::value(self.revision))
-                .filter(package::Column::Id.is_in(ids.iter().copied()))
-                .exec(&self.tx)
-                .await?;
+            let changed = package::ActiveModel { revision: Set(self.revision), ..Default::default() };
+            self.update_where(changed, package::Column::Id.is_in(ids.to_vec())).await?;
         }
         Ok(())
     }
@@ -82,8 +81,7 @@ impl Write {
     /// Inserts any number of rows, in as few statements as the databases allow.
     pub async fn insert_all<A>(&self, rows: Vec<A>, on_conflict: Option<OnConflict>) -> anyhow::Result<()>
     where
-        A: ActiveModelTrait + Send,
-        <A::Entity as EntityTrait>::Model: IntoActiveModel<A>,
+        A: ActiveModelTrait<Entity: EntityTrait<Model: IntoActiveModel<A>>> + Send,
     {
         let mut rows = rows.into_iter();
         while rows.len() > 0 {
@@ -96,12 +94,26 @@ impl Write {
         Ok(())
     }
 
+    /// Inserts rows. Where a row with the same `key` exists, its `columns` are replaced instead.
+    pub async fn upsert<A>(&self, rows: Vec<A>, key: &[ColumnOf<A>], columns: &[ColumnOf<A>]) -> anyhow::Result<()>
+    where
+        A: ActiveModelTrait<Entity: EntityTrait<Model: IntoActiveModel<A>>> + Send,
+    {
+        self.insert_all(rows, Some(OnConflict::columns(key.to_vec()).update_columns(columns.to_vec()).to_owned())).await
+    }
+
+    /// Writes the fields that are set in `changes` to every row that matches.
+    pub async fn update_where(&self, changes: impl ActiveModelTrait, matches: Expr) -> anyhow::Result<()> {
+        Ok(EntityTrait::update_many().set(changes).filter(matches).exec(&self.tx).await.map(drop)?)
+    }
+
+    pub async fn delete_where<E: EntityTrait>(&self, matches: Expr) -> anyhow::Result<()> {
+        Ok(E::delete_many().filter(matches).exec(&self.tx).await.map(drop)?)
+    }
+
     pub async fn set_counter(&self, name: &str, value: i64) -> anyhow::Result<()> {
-        counter::Entity::insert(counter::ActiveModel { name: Set(name.to_owned()), value: Set(value) })
-            .on_conflict(OnConflict::column(counter::Column::Name).update_column(counter::Column::Value).to_owned())
-            .exec_without_returning(&self.tx)
-            .await?;
-        Ok(())
+        let row = counter::ActiveModel { name: Set(name.to_owned()), value: Set(value) };
+        self.upsert(vec![row], &[counter::Column::Name], &[counter::Column::Value]).await
     }
 
     pub async fn commit(self) -> anyhow::Result<()> {

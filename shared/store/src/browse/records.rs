@@ -5,7 +5,7 @@
 
 use std::sync::LazyLock;
 
-use chrono::{DateTime, NaiveDate, Utc};
+use chrono::NaiveDate;
 use piprobe_shared::Verdict;
 use sea_orm::{ConnectionTrait, FromQueryResult, QueryResult, Statement};
 use serde::{
@@ -15,7 +15,7 @@ use serde::{
 
 use super::Listing;
 use crate::{
-    Digest, Store,
+    Digest, Release, Store,
     entity::{package, probe},
 };
 
@@ -32,7 +32,7 @@ pub struct Extras {
 #[derive(Debug, Clone)]
 pub struct PackageRecords {
     pub package: package::Model,
-    pub versions: Vec<VersionRecord>,
+    pub versions: Vec<Release>,
     pub reports: Vec<ReportRecord>,
     pub probes: Vec<ProbeRecord>,
     /// Monthly totals by day, oldest first.
@@ -40,18 +40,7 @@ pub struct PackageRecords {
     pub readme: Option<String>,
 }
 
-// These three are read from arrays, so their fields are in the order of the columns in `statement`.
-
-#[derive(Debug, Clone, Deserialize)]
-pub struct VersionRecord {
-    pub version: String,
-    pub published_at: Option<DateTime<Utc>>,
-    pub deprecated: Option<String>,
-    #[serde(deserialize_with = "nonzero")]
-    pub provenance: bool,
-    #[serde(deserialize_with = "nonzero")]
-    pub removed: bool,
-}
+// These two and `Release` are read from arrays, so their fields are in the order of the columns in `statement`.
 
 #[derive(Debug, Clone, Deserialize)]
 pub struct ReportRecord {
@@ -72,18 +61,14 @@ pub struct ProbeRecord {
     pub error: Option<String>,
 }
 
-fn nonzero<'de, D: Deserializer<'de>>(number: D) -> Result<bool, D::Error> {
-    Ok(u8::deserialize(number)? != 0)
-}
-
 fn json_text<'de, D: Deserializer<'de>>(text: D) -> Result<Digest, D::Error> {
     serde_json::from_str(&String::deserialize(text)?).map_err(D::Error::custom)
 }
 
-/// `gather` and `array` are the database's own JSON functions.
-fn statement(gather: &str, array: &str) -> String {
+/// `gather` and `array` are the database's own JSON functions, and `boolean` makes a column a JSON boolean.
+fn statement(gather: &str, array: &str, boolean: fn(&str) -> String) -> String {
     let rows = |columns: &str, from: &str| format!("(SELECT CAST({gather}({array}({columns})) AS TEXT) FROM {from})");
-    let flags = "CAST(c.provenance AS INTEGER), CAST(c.removed AS INTEGER)";
+    let flags = ["c.provenance", "c.removed"].map(boolean).join(", ");
     let versions =
         rows(&format!("c.version, c.published_at, c.deprecated, {flags}"), "versions c WHERE c.package_id = p.id");
     let reports = rows("c.id, c.version, c.pi_version, c.verdict, c.digest", "reports c WHERE c.package_id = p.id");
@@ -99,15 +84,14 @@ fn statement(gather: &str, array: &str) -> String {
     )
 }
 
-static ON_SQLITE: LazyLock<String> = LazyLock::new(|| statement("json_group_array", "json_array"));
-static ON_POSTGRES: LazyLock<String> = LazyLock::new(|| statement("json_agg", "json_build_array"));
+static ON_SQLITE: LazyLock<String> = LazyLock::new(|| {
+    statement("json_group_array", "json_array", |column| format!("json(iif({column}, 'true', 'false'))"))
+});
+static ON_POSTGRES: LazyLock<String> = LazyLock::new(|| statement("json_agg", "json_build_array", str::to_owned));
 
 fn children<T: DeserializeOwned>(row: &QueryResult, column: &str) -> anyhow::Result<Vec<T>> {
-    Ok(row
-        .try_get::<Option<String>>("", column)?
-        .map(|json| serde_json::from_str(&json))
-        .transpose()?
-        .unwrap_or_default())
+    let Some(json) = row.try_get::<Option<String>>("", column)? else { return Ok(Vec::new()) };
+    Ok(serde_json::from_str(&json)?)
 }
 
 impl Store {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use piprobe_shared::report::Dependency;
-use sea_orm::{QueryOrder, QuerySelect, prelude::*, sea_query::ExprTrait};
+use sea_orm::{QueryOrder, QuerySelect, Set, prelude::*};
 
 use super::find_all;
 use crate::{
@@ -27,8 +27,7 @@ pub struct Audited {
 impl Store {
     /// Listed packages in order of their last change, from after this revision and id.
     pub async fn audit_after(&self, after: (i64, i64), limit: u64) -> anyhow::Result<Vec<Audited>> {
-        let select = changed_after(after).order_by_asc(Column::Revision).order_by_asc(Column::Id);
-        let packages = select.limit(limit).all(self.db()).await?;
+        let packages = listed_after(after).limit(limit).all(self.db()).await?;
         let ids: Vec<_> = packages.iter().map(|row| row.id).collect();
         let reports = report::Entity::find().order_by_asc(report::Column::ProbedAt);
         let reports = find_all(self.db(), reports, report::Column::PackageId, &ids).await?;
@@ -53,23 +52,18 @@ impl Store {
     }
 
     pub async fn count_audits_after(&self, after: (i64, i64)) -> anyhow::Result<u64> {
-        Ok(changed_after(after).count(self.db()).await?)
+        Ok(listed_after(after).count(self.db()).await?)
     }
 }
 
-fn changed_after((revision, id): (i64, i64)) -> Select<package::Entity> {
-    let later = Column::Revision.gte(revision).and(Column::Revision.gt(revision).or(Column::Id.gt(id)));
-    package::Entity::find().filter(Column::State.eq(Word(State::Listed))).filter(later)
+fn listed_after(position: (i64, i64)) -> Select<package::Entity> {
+    package::changed_after(position).filter(Column::State.eq(Word(State::Listed)))
 }
 
 impl Write {
     pub async fn set_advisories(&self, package_id: i64, advisories: Vec<Advisory>) -> anyhow::Result<()> {
-        package::Entity::update_many()
-            .col_expr(Column::Advisories, Expr::value(Json(advisories)))
-            .col_expr(Column::Revision, Expr::value(self.revision()))
-            .filter(Column::Id.eq(package_id))
-            .exec(self.db())
-            .await?;
-        Ok(())
+        let (advisories, revision) = (Set(Json(advisories)), Set(self.revision()));
+        let changes = package::ActiveModel { advisories, revision, ..Default::default() };
+        self.update_where(changes, Column::Id.eq(package_id)).await
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use chrono::{DateTime, Utc};
 use futures::TryStreamExt;
-use sea_orm::{IntoActiveModel, QuerySelect, Set, prelude::*, sea_query::OnConflict};
+use sea_orm::{IntoActiveModel, QuerySelect, Set, prelude::*};
 
 use super::{
     FetchRequest, MonthlyCount, Urgency,
@@ -89,8 +89,7 @@ impl Write {
                 rows.push(name::ActiveModel { name: Set(name), rev: Set(Some(rev)), ..Default::default() });
             }
         }
-        self.insert_all(rows, Some(OnConflict::column(name::Column::Name).update_column(name::Column::Rev).to_owned()))
-            .await?;
+        self.upsert(rows, &[name::Column::Name], &[name::Column::Rev]).await?;
         self.queue_fetches(requests).await
     }
 
@@ -113,11 +112,7 @@ impl Write {
             ..Default::default()
         });
         let columns = [name::Column::SearchedAt, name::Column::MonthlyDownloads];
-        self.insert_all(
-            rows.collect(),
-            Some(OnConflict::column(name::Column::Name).update_columns(columns).to_owned()),
-        )
-        .await?;
+        self.upsert(rows.collect(), &[name::Column::Name], &columns).await?;
 
         let counts = hits.iter().filter(|hit| hit.monthly_downloads.is_some());
         let counts = counts.map(|hit| MonthlyCount {
@@ -131,7 +126,6 @@ impl Write {
     pub async fn store_searches(&self, searches: Vec<search::Model>) -> anyhow::Result<()> {
         use search::Column::{AskedAt, ResumeFrom, Text, Total};
         let rows = searches.into_iter().map(IntoActiveModel::into_active_model).collect();
-        self.insert_all(rows, Some(OnConflict::column(Text).update_columns([AskedAt, Total, ResumeFrom]).to_owned()))
-            .await
+        self.upsert(rows, &[Text], &[AskedAt, Total, ResumeFrom]).await
     }
 }

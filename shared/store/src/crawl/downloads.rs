@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 
 use chrono::{DateTime, Days, NaiveDate, Utc};
+use itertools::Itertools;
 use sea_orm::{
     IntoActiveModel, NotSet, QueryOrder, QuerySelect, Set,
     prelude::*,
-    sea_query::{ExprTrait, NullOrdering, OnConflict, Order},
+    sea_query::{ExprTrait, NullOrdering, Order},
 };
 
 use super::{entity::name, find_all};
@@ -84,9 +85,8 @@ impl Write {
             packages.push(package::ActiveModel { id: NotSet, ..after.into_active_model() });
         }
         let columns = [Column::MonthlyDownloads, Column::EarlierDownloads, Column::DownloadsAt, Column::Revision];
-        self.insert_all(packages, Some(OnConflict::column(Column::Name).update_columns(columns).to_owned())).await?;
-        let mut same_day = OnConflict::columns([download::Column::PackageId, download::Column::Day]);
-        self.insert_all(days, Some(same_day.update_column(download::Column::Monthly).to_owned())).await
+        self.upsert(packages, &[Column::Name], &columns).await?;
+        self.upsert(days, &[download::Column::PackageId, download::Column::Day], &[download::Column::Monthly]).await
     }
 
     /// Each package's counts that are recent enough for a trend, oldest first.
@@ -94,15 +94,12 @@ impl Write {
         &self,
         counted: &[(&package::Model, &MonthlyCount)],
     ) -> anyhow::Result<HashMap<i64, Vec<download::Model>>> {
-        let mut history = HashMap::<_, Vec<_>>::new();
-        let Some(first_day) = counted.iter().map(|(_, count)| count.day).min() else { return Ok(history) };
+        let Some(first_day) = counted.iter().map(|(_, count)| count.day).min() else { return Ok(HashMap::new()) };
         let since = first_day - Days::new(TREND_DAYS.end().unsigned_abs());
         let select = download::Entity::find().filter(download::Column::Day.gte(since));
         let ids: Vec<_> = counted.iter().map(|(row, _)| row.id).collect();
         let select = select.order_by_asc(download::Column::Day);
-        for row in find_all(self.db(), select, download::Column::PackageId, &ids).await? {
-            history.entry(row.package_id).or_default().push(row);
-        }
-        Ok(history)
+        let rows = find_all(self.db(), select, download::Column::PackageId, &ids).await?;
+        Ok(rows.into_iter().into_group_map_by(|row| row.package_id))
     }
 }

@@ -25,7 +25,7 @@ pub use status::{Coverage, CrawlStatus, Problem, Progress, Stage};
 use crate::ROWS_PER_STATEMENT;
 
 /// The rows of `select` whose `column` is one of `keys`, however many those are.
-async fn find_all<E: EntityTrait, K: Into<Value> + Clone>(
+pub(crate) async fn find_all<E: EntityTrait, K: Into<Value> + Clone>(
     db: &impl ConnectionTrait,
     select: Select<E>,
     column: E::Column,

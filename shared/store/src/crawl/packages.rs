@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use chrono::{DateTime, Utc};
 use piprobe_shared::PackageName;
-use sea_orm::{IntoActiveModel, Iterable, Set, prelude::*, sea_query::OnConflict};
+use sea_orm::{IntoActiveModel, Iterable, Set, prelude::*};
 
 use super::{
     Answer, FetchedPackument, Outcome, find_all,
@@ -59,11 +59,7 @@ impl Write {
         }
 
         let all_but_id = package::Column::iter().filter(|column| !matches!(column, package::Column::Id));
-        self.insert_all(
-            rewritten,
-            Some(OnConflict::column(package::Column::Name).update_columns(all_but_id).to_owned()),
-        )
-        .await?;
+        self.upsert(rewritten, &[package::Column::Name], &Vec::from_iter(all_but_id)).await?;
         for ids in only_checked.chunks(ROWS_PER_STATEMENT) {
             let update = package::Entity::update_many().col_expr(package::Column::CheckedAt, Expr::value(asked_at));
             update.filter(package::Column::Id.is_in(ids.to_vec())).exec(self.db()).await?;
@@ -82,8 +78,7 @@ impl Write {
             revision: Set(self.revision()),
             ..package::Model::unchecked(name, origin).for_insert()
         });
-        let mut raise = OnConflict::column(package::Column::Name);
-        self.insert_all(rows.collect(), Some(raise.update_column(package::Column::Origin).to_owned())).await
+        self.upsert(rows.collect(), &[package::Column::Name], &[package::Column::Origin]).await
     }
 
     async fn log_if_withdrawn(&self, before: &package::Model, after: &package::Model) -> anyhow::Result<()> {
@@ -136,9 +131,7 @@ impl Write {
 
         let ids = changed.iter().map(|row| row.package_id).collect();
         let rows = changed.into_iter().map(IntoActiveModel::into_active_model).collect();
-        let mut replace = OnConflict::columns([PackageId, Version]);
-        self.insert_all(rows, Some(replace.update_columns([PublishedAt, Deprecated, Provenance, Removed]).to_owned()))
-            .await?;
+        self.upsert(rows, &[PackageId, Version], &[PublishedAt, Deprecated, Provenance, Removed]).await?;
         Ok(ids)
     }
 
@@ -162,11 +155,7 @@ impl Write {
             markdown: Set((*markdown).clone()),
             from_tarball: Set(false),
         });
-        self.insert_all(
-            rows.collect(),
-            Some(OnConflict::column(PackageId).update_columns([Markdown, FromTarball]).to_owned()),
-        )
-        .await?;
+        self.upsert(rows.collect(), &[PackageId], &[Markdown, FromTarball]).await?;
         Ok(new.into_keys().collect())
     }
 }

@@ -1,6 +1,6 @@
 //! Keeping the list of Pi's releases as the registry has it.
 
-use sea_orm::{Condition, Set, prelude::*, sea_query::OnConflict};
+use sea_orm::{Condition, Set, prelude::*};
 
 use crate::{
     Release, Write,
@@ -16,11 +16,7 @@ impl Write {
             published_at: Set(release.published_at),
             position: Set(None),
         });
-        self.insert_all(
-            rows.collect(),
-            Some(OnConflict::column(Column::Version).update_column(Column::PublishedAt).to_owned()),
-        )
-        .await?;
+        self.upsert(rows.collect(), &[Column::Version], &[Column::PublishedAt]).await?;
         let removed: Vec<_> = removed.into_iter().map(|release| release.version.as_str()).collect();
         let pinned = self.matrix_is_pinned().await?;
         let delete = pi_version::Entity::delete_many().filter(Column::Version.is_in(removed));

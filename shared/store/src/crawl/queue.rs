@@ -110,19 +110,14 @@ impl Write {
     /// Takes fetches off the queue, except those that were requested again after `revision`.
     pub async fn finish_fetches(&self, names: &[&str], revision: i64) -> anyhow::Result<()> {
         let finished = Column::Name.is_in(names.iter().copied()).and(Column::Ticket.lte(revision));
-        queue::Entity::delete_many().filter(finished).exec(self.db()).await?;
-        Ok(())
+        self.delete_where::<queue::Entity>(finished).await
     }
 
     /// Counts an attempt at a fetch, and postpones it until `due_at`.
     pub async fn defer_fetch(&self, fetch: &queue::Model, due_at: DateTime<Utc>) -> anyhow::Result<()> {
-        queue::Entity::update_many()
-            .col_expr(Column::Attempts, Expr::value(fetch.attempts + 1))
-            .col_expr(Column::DueAt, Expr::value(due_at))
-            .filter(Column::Name.eq(&fetch.name).and(Column::Ticket.eq(fetch.ticket)))
-            .exec(self.db())
-            .await?;
-        Ok(())
+        let deferred =
+            queue::ActiveModel { attempts: Set(fetch.attempts + 1), due_at: Set(due_at), ..Default::default() };
+        self.update_where(deferred, Column::Name.eq(&fetch.name).and(Column::Ticket.eq(fetch.ticket))).await
     }
 
     /// Makes the fetches that would be due before `horizon` due now, and counts them.
@@ -133,8 +128,7 @@ impl Write {
 
     /// Makes the next fetch of every package a full one.
     pub async fn forget_etags(&self) -> anyhow::Result<()> {
-        let update = package::Entity::update_many().col_expr(package::Column::Etag, Expr::value(None::<String>));
-        update.exec(self.db()).await?;
-        Ok(())
+        let forgotten = package::ActiveModel { etag: Set(None), ..Default::default() };
+        self.update_where(forgotten, package::Column::Etag.is_not_null()).await
     }
 }

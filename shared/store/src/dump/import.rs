@@ -79,8 +79,7 @@ impl Write {
         let local = |column: &Column| {
             matches!(column, Column::Id | Column::Origin | Column::Hidden | Column::RequestedAt | Column::AddedAt)
         };
-        let replace = OnConflict::column(Column::Name).update_columns(Column::iter().filter(|c| !local(c))).to_owned();
-        self.insert_all(rows, Some(replace)).await?;
+        self.upsert(rows, &[Column::Name], &Vec::from_iter(Column::iter().filter(|column| !local(column)))).await?;
 
         let ids: Vec<(String, i64)> =
             named().select_only().columns([Column::Name, Column::Id]).into_tuple().all(self.db()).await?;
@@ -103,9 +102,8 @@ impl Write {
                 monthly: Set(figure.monthly.max(0)),
             }));
         }
-        let replace = OnConflict::column(readme::Column::PackageId).update_column(readme::Column::Markdown).to_owned();
         let keep = || Some(OnConflict::new().do_nothing().to_owned());
-        self.insert_all(readmes, Some(replace)).await?;
+        self.upsert(readmes, &[readme::Column::PackageId], &[readme::Column::Markdown]).await?;
         self.insert_all(versions, keep()).await?;
         self.insert_all(downloads, keep()).await?;
         Ok((lines, count))

@@ -8,6 +8,7 @@ use sea_orm::entity::prelude::*;
 
 use crate::{Json, Word};
 
+#[sea_orm::model]
 #[derive(Debug, Clone, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "changes")]
 pub struct Model {
@@ -23,8 +24,5 @@ pub struct Model {
     pub change: Json<Change>,
     pub created_at: DateTimeUtc,
 }
-
-#[derive(Debug, Clone, Copy, EnumIter, DeriveRelation)]
-pub enum Relation {}
 
 impl ActiveModelBehavior for ActiveModel {}

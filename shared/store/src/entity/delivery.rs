@@ -5,6 +5,7 @@ use sea_orm::entity::prelude::*;
 
 use crate::Word;
 
+#[sea_orm::model]
 #[derive(Debug, Clone, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "deliveries")]
 pub struct Model {
@@ -20,9 +21,6 @@ pub struct Model {
     pub created_at: DateTimeUtc,
     pub attempted_at: Option<DateTimeUtc>,
 }
-
-#[derive(Debug, Clone, Copy, EnumIter, DeriveRelation)]
-pub enum Relation {}
 
 impl ActiveModelBehavior for ActiveModel {}
 

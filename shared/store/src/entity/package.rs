@@ -1,11 +1,12 @@
 //! A package, as its latest version describes it.
 
 use piprobe_shared::{PackageName, UseCase, keyword_enum};
-use sea_orm::{NotSet, entity::prelude::*};
+use sea_orm::{ExprTrait, NotSet, QueryOrder, entity::prelude::*};
 use serde::{Deserialize, Serialize};
 
 use crate::{Json, Word};
 
+#[sea_orm::model]
 #[derive(Debug, Clone, Default, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "packages")]
 pub struct Model {
@@ -60,9 +61,6 @@ pub struct Model {
     pub revision: i64,
 }
 
-#[derive(Debug, Clone, Copy, EnumIter, DeriveRelation)]
-pub enum Relation {}
-
 impl ActiveModelBehavior for ActiveModel {}
 
 keyword_enum! {
@@ -105,6 +103,13 @@ pub struct Advisory {
     pub severity: String,
     pub url: Option<String>,
     pub vulnerable_versions: String,
+}
+
+/// The packages that were written after this revision and id, in the order of writing.
+pub fn changed_after((revision, id): (i64, i64)) -> Select<Entity> {
+    let position = Expr::tuple([Expr::col(Column::Revision), Expr::col(Column::Id)]);
+    let later = Entity::find().filter(position.gt(Expr::tuple([Expr::val(revision), Expr::val(id)])));
+    later.order_by_asc(Column::Revision).order_by_asc(Column::Id)
 }
 
 /// The id of a row that is not in the database yet.

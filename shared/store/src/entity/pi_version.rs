@@ -3,6 +3,7 @@
 use sea_orm::QueryOrder;
 use sea_orm::entity::prelude::*;
 
+#[sea_orm::model]
 #[derive(Debug, Clone, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "pi_versions")]
 pub struct Model {
@@ -12,9 +13,6 @@ pub struct Model {
     /// Its place among the versions that every package is probed on. 0 is the headline.
     pub position: Option<i32>,
 }
-
-#[derive(Debug, Clone, Copy, EnumIter, DeriveRelation)]
-pub enum Relation {}
 
 impl ActiveModelBehavior for ActiveModel {}
 

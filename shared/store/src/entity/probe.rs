@@ -2,10 +2,11 @@
 
 use piprobe_shared::{change::Difference, keyword_enum};
 use sea_orm::entity::prelude::*;
-use sea_orm::{NotSet, Set};
+use sea_orm::{ExprTrait, NotSet, Set};
 
 use crate::{Json, Word};
 
+#[sea_orm::model]
 #[derive(Debug, Clone, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "probes")]
 pub struct Model {
@@ -32,9 +33,6 @@ pub struct Model {
     pub owed_at: DateTimeUtc,
 }
 
-#[derive(Debug, Clone, Copy, EnumIter, DeriveRelation)]
-pub enum Relation {}
-
 impl ActiveModelBehavior for ActiveModel {}
 
 keyword_enum! {
@@ -60,6 +58,11 @@ keyword_enum! {
         /// Given up on, for the reason in `error`.
         Parked,
     }
+}
+
+/// Matches the probes of one version of a package on these Pi versions.
+pub fn of_release(package_id: i64, version: &str, pi_versions: &[String]) -> Expr {
+    Column::PackageId.eq(package_id).and(Column::Version.eq(version)).and(Column::PiVersion.is_in(pi_versions))
 }
 
 /// The span of priorities that one reason has. Together they fit the 32 bits that apalis stores.

@@ -5,6 +5,7 @@ use sea_orm::entity::prelude::*;
 
 use crate::{Digest, Json, Word};
 
+#[sea_orm::model]
 #[derive(Debug, Clone, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "reports")]
 pub struct Model {
@@ -18,9 +19,6 @@ pub struct Model {
     pub probed_at: DateTimeUtc,
     pub digest: Json<Digest>,
 }
-
-#[derive(Debug, Clone, Copy, EnumIter, DeriveRelation)]
-pub enum Relation {}
 
 impl ActiveModelBehavior for ActiveModel {}
 

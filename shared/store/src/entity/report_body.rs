@@ -2,6 +2,7 @@
 
 use sea_orm::entity::prelude::*;
 
+#[sea_orm::model]
 #[derive(Debug, Clone, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "report_bodies")]
 pub struct Model {
@@ -11,8 +12,5 @@ pub struct Model {
     /// What the report was judged from. Null for an imported or trimmed report.
     pub observations: Option<Vec<u8>>,
 }
-
-#[derive(Debug, Clone, Copy, EnumIter, DeriveRelation)]
-pub enum Relation {}
 
 impl ActiveModelBehavior for ActiveModel {}

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Json, Word};
 
+#[sea_orm::model]
 #[derive(Debug, Clone, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "subscriptions")]
 pub struct Model {
@@ -27,9 +28,6 @@ pub struct Model {
     pub due_at: Option<DateTimeUtc>,
     pub created_at: DateTimeUtc,
 }
-
-#[derive(Debug, Clone, Copy, EnumIter, DeriveRelation)]
-pub enum Relation {}
 
 impl ActiveModelBehavior for ActiveModel {}
 

@@ -5,6 +5,7 @@ use sea_orm::entity::prelude::*;
 
 use crate::Word;
 
+#[sea_orm::model]
 #[derive(Debug, Clone, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "tokens")]
 pub struct Model {
@@ -14,9 +15,6 @@ pub struct Model {
     pub purpose: Word<Purpose>,
     pub created_at: DateTimeUtc,
 }
-
-#[derive(Debug, Clone, Copy, EnumIter, DeriveRelation)]
-pub enum Relation {}
 
 impl ActiveModelBehavior for ActiveModel {}
 

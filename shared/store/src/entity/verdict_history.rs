@@ -5,6 +5,7 @@ use sea_orm::entity::prelude::*;
 
 use crate::Word;
 
+#[sea_orm::model]
 #[derive(Debug, Clone, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "verdict_history")]
 pub struct Model {
@@ -18,8 +19,5 @@ pub struct Model {
     pub rules_version: i32,
     pub recorded_at: DateTimeUtc,
 }
-
-#[derive(Debug, Clone, Copy, EnumIter, DeriveRelation)]
-pub enum Relation {}
 
 impl ActiveModelBehavior for ActiveModel {}

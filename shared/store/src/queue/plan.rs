@@ -3,11 +3,8 @@
 use std::collections::HashMap;
 
 use chrono::{DateTime, TimeDelta, Utc};
-use sea_orm::{
-    DerivePartialModel, QueryOrder, QuerySelect, Set,
-    prelude::*,
-    sea_query::{ExprTrait, OnConflict},
-};
+use itertools::Itertools;
+use sea_orm::{DerivePartialModel, QuerySelect, Set, prelude::*};
 
 use crate::{
     ROWS_PER_STATEMENT, Store, Word, Write,
@@ -99,11 +96,7 @@ impl Store {
 }
 
 async fn changed_packages(db: &impl ConnectionTrait, after: (i64, i64), limit: usize) -> Result<Vec<Package>, DbErr> {
-    use package::Column::{Id, Revision};
-    let later =
-        Expr::tuple([Expr::col(Revision), Expr::col(Id)]).gt(Expr::tuple([Expr::val(after.0), Expr::val(after.1)]));
-    let query = package::Entity::find().filter(later).order_by_asc(Revision).order_by_asc(Id);
-    query.limit(limit as u64).into_partial_model().all(db).await
+    package::changed_after(after).limit(limit as u64).into_partial_model().all(db).await
 }
 
 impl Planner {
@@ -111,44 +104,29 @@ impl Planner {
         let db = write.db();
         let packages: HashMap<_, _> = packages.iter().map(|package| (package.id, package)).collect();
         let ids = || packages.keys().copied();
-        let mut probed = HashMap::<i64, Vec<Probed>>::new();
-        for report in report::Entity::find()
-            .filter(report::Column::PackageId.is_in(ids()))
-            .into_partial_model::<Probed>()
-            .all(db)
-            .await?
-        {
-            probed.entry(report.package_id).or_default().push(report);
-        }
+        let reports = report::Entity::find().filter(report::Column::PackageId.is_in(ids()));
+        let reports: Vec<Probed> = reports.into_partial_model().all(db).await?;
+        let probed = reports.into_iter().into_group_map_by(|report| report.package_id);
+        let reports_of = |package_id| probed.get(&package_id).map_or(&[][..], Vec::as_slice);
         let logged_reports =
             logged_report::Entity::find().filter(logged_report::Column::PackageId.is_in(ids())).all(db).await?;
         let logged_reports: HashMap<_, _> =
             logged_reports.into_iter().map(|row| (row.package_id, row.report_id)).collect();
         let owed = probe::Entity::find().filter(probe::Column::PackageId.is_in(ids())).all(db).await?;
 
-        let superseded: Vec<_> = owed
-            .iter()
-            .filter(|probe| {
-                let reports = probed.get(&probe.package_id).map_or(&[][..], Vec::as_slice);
-                self.is_superseded(packages[&probe.package_id], probe, reports)
-            })
-            .map(|probe| probe.id)
-            .collect();
+        let is_superseded = |probe: &&probe::Model| {
+            self.is_superseded(packages[&probe.package_id], probe, reports_of(probe.package_id))
+        };
+        let superseded: Vec<_> = owed.iter().filter(is_superseded).map(|probe| probe.id).collect();
         for ids in superseded.chunks(ROWS_PER_STATEMENT) {
             probe::Entity::delete_many().filter(probe::Column::Id.is_in(ids.to_vec())).exec(db).await?;
         }
         for package in packages.values() {
-            self.plan_package(
-                package,
-                &probed.remove(&package.id).unwrap_or_default(),
-                logged_reports.get(&package.id).copied(),
-            );
+            self.plan_package(package, reports_of(package.id), logged_reports.get(&package.id).copied());
         }
         write.owe(self.owed.drain(..)).await?;
-        let replace = OnConflict::column(logged_report::Column::PackageId)
-            .update_column(logged_report::Column::ReportId)
-            .to_owned();
-        write.insert_all(std::mem::take(&mut self.logged_reports), Some(replace)).await
+        let rows = std::mem::take(&mut self.logged_reports);
+        write.upsert(rows, &[logged_report::Column::PackageId], &[logged_report::Column::ReportId]).await
     }
 
     fn is_superseded(&self, package: &Package, probe: &probe::Model, reports: &[Probed]) -> bool {

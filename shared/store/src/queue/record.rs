@@ -142,11 +142,9 @@ impl Write {
 
     /// Makes a report the one that the next is compared with. Its README is used if the registry has none.
     async fn set_logged_report(&self, logged: logged_report::Model, readme: Option<String>) -> anyhow::Result<()> {
+        use logged_report::Column::{PackageId, PreviousVersion, ReportId};
         let package_id = Set(logged.package_id);
-        let replace = OnConflict::column(logged_report::Column::PackageId)
-            .update_columns([logged_report::Column::ReportId, logged_report::Column::PreviousVersion])
-            .to_owned();
-        self.insert_all(vec![logged_report::ActiveModel::from(logged)], Some(replace)).await?;
+        self.upsert(vec![logged_report::ActiveModel::from(logged)], &[PackageId], &[ReportId, PreviousVersion]).await?;
         let Some(markdown) = readme else { return Ok(()) };
         let row =
             readme::ActiveModel { package_id, markdown: Set(text::printable(&markdown)), from_tarball: Set(true) };

@@ -48,13 +48,8 @@ impl Write {
     pub async fn owe_now(&self, package_id: i64, version: &str, pi_versions: &[String]) -> anyhow::Result<()> {
         let owed = pi_versions.iter().map(|pi| probe::ActiveModel::owed(package_id, version, pi, Reason::Requested, 0));
         self.owe(owed.collect::<Vec<_>>()).await?;
-        probe::Entity::update_many()
-            .set(probe::ActiveModel { pinned: Set(true), starts: Set(0), attempts: Set(0), ..unparked_now() })
-            .filter(probe::Column::PackageId.eq(package_id))
-            .filter(probe::Column::Version.eq(version))
-            .filter(probe::Column::PiVersion.is_in(pi_versions))
-            .exec(self.db())
-            .await?;
+        let pinned = probe::ActiveModel { pinned: Set(true), starts: Set(0), attempts: Set(0), ..unparked_now() };
+        self.update_where(pinned, probe::of_release(package_id, version, pi_versions)).await?;
         self.touch(&[package_id]).await
     }
 }

@@ -1,7 +1,7 @@
 //! What the holder of a secret link may see and do.
 
 use chrono::{TimeDelta, Utc};
-use sea_orm::{QueryOrder, QuerySelect, Set, prelude::*};
+use sea_orm::{ExprTrait, QueryOrder, QuerySelect, Set, prelude::*};
 
 use super::{hash, new_delivery};
 use crate::{
@@ -62,12 +62,8 @@ impl Store {
         write.activate(&[this.id]).await?;
         if *this.channel == Channel::Email {
             // Subscribing again changes the options, and does not double the mail.
-            subscription::Entity::delete_many()
-                .filter(Column::Id.ne(this.id))
-                .filter(Column::Address.eq(&this.address))
-                .filter(Column::Following.eq(this.following.clone()))
-                .exec(write.db())
-                .await?;
+            let same = Column::Address.eq(&this.address).and(Column::Following.eq(this.following.clone()));
+            write.delete_where::<subscription::Entity>(same.and(Column::Id.ne(this.id))).await?;
         }
         write.commit().await
     }
@@ -102,10 +98,8 @@ impl Store {
             return Ok(false);
         }
         write.insert_all(vec![new_delivery(access.subscription.id, delivery::Kind::Test, None)], None).await?;
-        access
-            .update(subscription::ActiveModel { due_at: Set(Some(Utc::now())), ..Default::default() })
-            .exec(write.db())
-            .await?;
+        let due = subscription::ActiveModel { due_at: Set(Some(Utc::now())), ..Default::default() };
+        access.update(due).exec(write.db()).await?;
         write.commit().await?;
         Ok(true)
     }
@@ -120,16 +114,9 @@ impl Store {
 
 impl Write {
     pub(super) async fn activate(&self, ids: &[i64]) -> anyhow::Result<()> {
-        contact::Entity::delete_many()
-            .filter(contact::Column::SubscriptionId.is_in(ids.to_vec()))
-            .exec(self.db())
-            .await?;
-        subscription::Entity::update_many()
-            .col_expr(Column::State, Expr::value(Word(State::Active)))
-            .filter(Column::Id.is_in(ids.to_vec()))
-            .filter(Column::State.eq(Word(State::Unconfirmed)))
-            .exec(self.db())
-            .await?;
-        Ok(())
+        self.delete_where::<contact::Entity>(contact::Column::SubscriptionId.is_in(ids.to_vec())).await?;
+        let unconfirmed = Column::Id.is_in(ids.to_vec()).and(Column::State.eq(Word(State::Unconfirmed)));
+        let active = subscription::ActiveModel { state: Set(Word(State::Active)), ..Default::default() };
+        self.update_where(active, unconfirmed).await
     }
 }

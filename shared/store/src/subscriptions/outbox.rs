@@ -2,12 +2,14 @@
 
 use std::collections::{HashMap, HashSet};
 
-use chrono::{DateTime, Utc};
-use sea_orm::{QueryOrder, QuerySelect, QueryTrait, prelude::*, sea_query::ExprTrait};
+use chrono::Utc;
+use itertools::Itertools;
+use sea_orm::{QueryOrder, QuerySelect, QueryTrait, Set, prelude::*, sea_query::ExprTrait};
 
 use super::{hash, new_token};
 use crate::{
     ROWS_PER_STATEMENT, Store, Word, Write,
+    crawl::find_all,
     entity::{
         change,
         delivery::{self, Kind},
@@ -106,24 +108,17 @@ impl Store {
                 .group_by(Column::Kind);
             query = delivery::Entity::find().filter(Column::Id.in_subquery(oldest.into_query()));
         }
-        let mut pending = HashMap::<_, Vec<_>>::new();
-        for row in query.order_by_asc(Column::Id).all(self.db()).await? {
-            pending.entry(row.subscription_id).or_default().push(row);
-        }
-        Ok(pending)
+        let rows = query.order_by_asc(Column::Id).all(self.db()).await?;
+        Ok(rows.into_iter().into_group_map_by(|row| row.subscription_id))
     }
 
     pub(super) async fn changes_of<'a>(
         &self,
         deliveries: impl IntoIterator<Item = &'a delivery::Model>,
     ) -> anyhow::Result<HashMap<i64, change::Model>> {
-        let ids = Vec::from_iter(deliveries.into_iter().filter_map(|row| row.change_id).collect::<HashSet<_>>());
-        let mut changes = HashMap::new();
-        for ids in ids.chunks(ROWS_PER_STATEMENT) {
-            let rows = change::Entity::find().filter(change::Column::Id.is_in(ids.to_vec())).all(self.db()).await?;
-            changes.extend(rows.into_iter().map(|row| (row.id, row)));
-        }
-        Ok(changes)
+        let ids: Vec<_> = deliveries.into_iter().filter_map(|row| row.change_id).unique().collect();
+        let rows = find_all(self.db(), change::Entity::find(), change::Column::Id, &ids).await?;
+        Ok(rows.into_iter().map(|row| (row.id, row)).collect())
     }
 }
 
@@ -138,13 +133,9 @@ fn next_message(mut pending: Vec<delivery::Model>) -> Vec<delivery::Model> {
 impl Write {
     /// Clears the due time of each of these subscriptions that has no pending delivery.
     pub(super) async fn clear_due_if_idle(&self, ids: &[i64]) -> anyhow::Result<()> {
-        subscription::Entity::update_many()
-            .col_expr(subscription::Column::DueAt, Expr::value(None::<DateTime<Utc>>))
-            .filter(subscription::Column::Id.is_in(ids.to_vec()))
-            .filter(subscription::Column::Id.not_in_subquery(with_pending(ids).into_query()))
-            .exec(self.db())
-            .await?;
-        Ok(())
+        use subscription::Column::Id;
+        let idle = Id.is_in(ids.to_vec()).and(Id.not_in_subquery(with_pending(ids).into_query()));
+        self.update_where(subscription::ActiveModel { due_at: Set(None), ..Default::default() }, idle).await
     }
 }
 

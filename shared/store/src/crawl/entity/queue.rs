@@ -2,6 +2,7 @@
 
 use sea_orm::entity::prelude::*;
 
+#[sea_orm::model]
 #[derive(Debug, Clone, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "crawl_queue")]
 pub struct Model {
@@ -16,8 +17,5 @@ pub struct Model {
     /// The write that queued it last, so that finishing one fetch cannot cancel a later request.
     pub ticket: i64,
 }
-
-#[derive(Debug, Clone, Copy, EnumIter, DeriveRelation)]
-pub enum Relation {}
 
 impl ActiveModelBehavior for ActiveModel {}

@@ -2,6 +2,7 @@
 
 use sea_orm::entity::prelude::*;
 
+#[sea_orm::model]
 #[derive(Debug, Clone, PartialEq, DeriveEntityModel)]
 #[sea_orm(table_name = "crawl_searches")]
 pub struct Model {
@@ -13,8 +14,5 @@ pub struct Model {
     /// Where the next page starts. Null once it has been read as far as search allows.
     pub resume_from: Option<i64>,
 }
-
-#[derive(Debug, Clone, Copy, EnumIter, DeriveRelation)]
-pub enum Relation {}
 
 impl ActiveModelBehavior for ActiveModel {}
