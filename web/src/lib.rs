@@ -44,7 +44,7 @@ struct Shared {
     catalog: Catalog,
     readmes: Readmes,
     limits: Limits,
-    subscribing: Option<http::Limiter>,
+
     traffic: Traffic,
 }
 
@@ -63,21 +63,11 @@ impl Site {
         index_dir: PathBuf,
         stop: CancellationToken,
     ) -> anyhow::Result<Self> {
-        let readmes = Readmes::new(index_dir.join("readmes"));
+        let readmes = Readmes(index_dir.join("readmes"));
         let catalog = Catalog::start(store.clone(), index_dir, stop.clone()).await?;
-        let (limits, subscribing) = (Limits::new(&settings), subscriptions::limiter(&settings));
-        Ok(Self {
-            app: Arc::new(Shared {
-                store,
-                settings,
-                catalog,
-                readmes,
-                limits,
-                subscribing,
-                traffic: Traffic::default(),
-            }),
-            stop,
-        })
+        let limits = Limits::new(&settings);
+        let app = Arc::new(Shared { store, settings, catalog, readmes, limits, traffic: Traffic::default() });
+        Ok(Self { app, stop })
     }
 
     /// Answers requests until `stop`.

@@ -7,7 +7,7 @@ mod package;
 mod parameters;
 mod search;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, LazyLock};
 
 use axum::{
     Router,
@@ -75,37 +75,26 @@ pub fn routes() -> OpenApiRouter<App> {
 /// Adds the OpenAPI document of these routes, and the page that shows it.
 pub fn with_reference(documented: OpenApiRouter<App>) -> Router<App> {
     let (router, document) = documented.split_for_parts();
-    let reference = Arc::new(Reference { document, json: OnceLock::new() });
-    let for_page = reference.clone();
+    let document = Arc::new(LazyLock::new(|| complete(document)));
+    let for_page = document.clone();
     let to_page = || get(async || Redirect::temporary("/api/docs"));
     router
-        .route("/api/v1/openapi.json", get(async move || json(reference.json())))
-        .route("/api/docs", get(async move |context: RequestContext| crate::pages::show_api(&context, for_page.json())))
+        .route("/api/v1/openapi.json", get(async move || json(&**document)))
+        .route("/api/docs", get(async move |context: RequestContext| crate::pages::show_api(&context, &for_page)))
         .route("/api", to_page())
         .route("/api/v1", to_page())
         .route("/api/v1/docs", to_page())
 }
 
-struct Reference {
-    document: openapi::OpenApi,
-    json: OnceLock<serde_json::Value>,
-}
-
-impl Reference {
-    fn json(&self) -> &serde_json::Value {
-        self.json.get_or_init(|| {
-            let mut document = self.document.clone();
-            let methods = document
-                .paths
-                .paths
-                .values_mut()
-                .flat_map(|path| [&mut path.get, &mut path.post, &mut path.put, &mut path.patch, &mut path.delete]);
-            methods.flatten().for_each(describe_errors);
-            let mut document = serde_json::json!(document);
-            allow_empty_values(&mut document);
-            document
-        })
+/// Adds what the operations' own annotations leave out.
+fn complete(mut document: openapi::OpenApi) -> serde_json::Value {
+    for path in document.paths.paths.values_mut() {
+        let methods = [&mut path.get, &mut path.post, &mut path.put, &mut path.patch, &mut path.delete];
+        methods.into_iter().flatten().for_each(describe_errors);
     }
+    let mut document = serde_json::json!(document);
+    allow_empty_values(&mut document);
+    document
 }
 
 /// An empty query parameter counts as absent. utoipa has no field that says so, and a list may be empty as it is.

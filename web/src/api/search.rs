@@ -2,7 +2,7 @@
 
 use axum::{body::Bytes, response::Response};
 use piprobe_shared::PackageSpec;
-use piprobe_store::browse::Extras;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -96,16 +96,10 @@ async fn answer(context: &RequestContext, specs: &[&str], pi: Option<&str>) -> R
     let snapshot = context.app.catalog.snapshot();
     let (mut packages, mut missing) = (Vec::new(), Vec::new());
     for &typed in specs {
-        let found = match typed.parse::<PackageSpec>() {
-            Ok(spec) => match snapshot.current(&spec, pi_version.as_deref()) {
-                Some(package) => Ok(package.clone()),
-                None => context
-                    .find(&spec, pi, Extras::default())
-                    .await?
-                    .map(|pinned| pinned.package)
-                    .map_err(|absent| absent.explain(&spec.name)),
-            },
-            Err(invalid) => Err(format!("{invalid}.")),
+        let current = typed.parse::<PackageSpec>().ok().and_then(|spec| snapshot.current(&spec, pi_version.as_deref()));
+        let found = match current {
+            Some(package) => Ok(package.clone()),
+            None => context.find_typed(typed, pi).await?.map(|pinned| pinned.package),
         };
         match found {
             Ok(package) => packages.push(package),

@@ -90,7 +90,12 @@ impl PackageSummary {
 
     /// The token cost, if the package got as far as a model request. A package that cannot load has none, rather than 0.
     pub fn measured_tokens(&self) -> Option<i64> {
-        self.tokens().filter(|&tokens| tokens != 0 || self.startup_ms().is_some() || self.verdict != Verdict::Broken)
+        self.tokens().filter(|&tokens| tokens != 0 || self.has_run())
+    }
+
+    /// False for a broken package that did not get as far as a model request.
+    pub fn has_run(&self) -> bool {
+        self.startup_ms().is_some() || self.verdict != Verdict::Broken
     }
 
     pub fn startup_ms(&self) -> Option<u64> {
@@ -112,20 +117,18 @@ impl PackageSummary {
     }
 
     pub fn candidate(&self, use_case: UseCase) -> Candidate {
-        let tested =
-            self.digest.as_ref().and_then(|digest| digest.candidate(self.name.clone(), self.verdict, use_case));
-        let candidate = tested.unwrap_or_else(|| Candidate {
+        let result = self.outcomes().iter().find(|(id, ..)| *id == use_case);
+        Candidate {
             name: self.name.clone(),
             verdict: self.verdict,
-            outcome: Outcome::Untested,
-            evidence: String::new(),
+            outcome: result.map_or(Outcome::Untested, |(_, outcome, _)| *outcome),
+            evidence: result.map(|(.., reason)| reason.clone()).unwrap_or_default(),
             warnings: self.digest.as_ref().map_or(0, |digest| digest.warnings.len()),
             tokens_added: self.tokens().unwrap_or(0),
             startup_ms: self.startup_ms(),
-            monthly_downloads: None,
-            deprecated: false,
-        });
-        Candidate { monthly_downloads: self.downloads(), deprecated: self.deprecated.is_some(), ..candidate }
+            monthly_downloads: self.downloads(),
+            deprecated: self.deprecated.is_some(),
+        }
     }
 
     /// What a text match is multiplied by: among equal matches, popular and working packages come first.

@@ -89,16 +89,6 @@ impl ChangeSelection {
     }
 }
 
-impl From<Following> for crate::ui::FeedScope {
-    fn from(following: Following) -> Self {
-        match following {
-            Following::Everything => Self::Everything,
-            Following::UseCase(use_case) => Self::UseCase(use_case),
-            Following::Packages(names) => Self::Packages(names),
-        }
-    }
-}
-
 #[derive(Serialize, ToSchema)]
 struct ChangeList {
     /// Oldest first.

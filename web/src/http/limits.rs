@@ -16,6 +16,7 @@ use crate::Settings;
 /// A request for a package or a probe costs seconds of a worker. The burst covers one large stack.
 const PROBE_REQUESTS_AT_ONCE: NonZeroU32 = NonZeroU32::new(30).unwrap();
 const PROBE_REQUESTS_PER_HOUR: NonZeroU32 = NonZeroU32::new(120).unwrap();
+const SUBSCRIPTIONS_PER_HOUR: NonZeroU32 = NonZeroU32::new(30).unwrap();
 /// Each dump reads every report.
 const DUMPS_PER_HOUR: NonZeroU32 = NonZeroU32::new(12).unwrap();
 /// Requests that may be reading hundreds of reports at one moment, which leaves memory and a core for pages.
@@ -52,18 +53,20 @@ pub struct Limits {
     requests: Option<Limiter>,
     /// Limits loopback clients too, since behind a proxy that names no client everyone looks local.
     pub probe_requests: Limiter,
+    /// Limits loopback clients too.
+    pub subscriptions: Option<Limiter>,
     dumps: Limiter,
     pub bulk_readers: Semaphore,
 }
 
 impl Limits {
     pub fn new(settings: &Settings) -> Self {
+        let probe_quota = Quota::per_hour(PROBE_REQUESTS_PER_HOUR).allow_burst(PROBE_REQUESTS_AT_ONCE);
+        let per_minute = NonZeroU32::new(settings.rate_limit);
         Self {
-            requests: NonZeroU32::new(settings.rate_limit).map(|n| Limiter::new(Quota::per_minute(n), "requests")),
-            probe_requests: Limiter::new(
-                Quota::per_hour(PROBE_REQUESTS_PER_HOUR).allow_burst(PROBE_REQUESTS_AT_ONCE),
-                "requests for probes",
-            ),
+            requests: per_minute.map(|n| Limiter::new(Quota::per_minute(n), "requests")),
+            probe_requests: Limiter::new(probe_quota, "requests for probes"),
+            subscriptions: per_minute.map(|_| Limiter::new(Quota::per_hour(SUBSCRIPTIONS_PER_HOUR), "subscriptions")),
             dumps: Limiter::new(Quota::per_hour(DUMPS_PER_HOUR), "dumps"),
             bulk_readers: Semaphore::new(BULK_READERS),
         }

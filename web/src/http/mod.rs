@@ -22,7 +22,7 @@ use axum::{
 };
 pub use client::Client;
 pub use context::{Name, RequestContext, json_body};
-pub use limits::{Limiter, Limits};
+pub use limits::Limits;
 pub use params::{Link, Params, encode_segment, one_of, refuse};
 pub use problem::{Problem, ProblemBody, Result};
 use tower_http::catch_panic::CatchPanicLayer;

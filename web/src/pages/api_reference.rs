@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::{
     http::RequestContext,
-    ui::{Html, Page, each, maybe, parts::*, when},
+    ui::{Html, Page, each, join, maybe, parts::*, when},
 };
 
 const CONVENTIONS: [&str; 4] = [
@@ -48,9 +48,7 @@ pub fn show_api(context: &RequestContext, document: &Value) -> Response {
         section(
             "basics",
             "Basics",
-            [snippet("the example", &example), bullets("differences", CONVENTIONS.map(Html::text))]
-                .into_iter()
-                .collect(),
+            join([snippet("the example", &example), bullets("differences", CONVENTIONS.map(Html::text))]),
         ),
         each(groups.into_iter().enumerate(), |(at, (tag, operations))| {
             section(&format!("group-{at}"), tag, bullets("rows folded", operations))
@@ -64,8 +62,7 @@ pub fn show_api(context: &RequestContext, document: &Value) -> Response {
             ),
         ),
     ];
-    Page { title: "API".to_owned(), description: lead.to_owned(), body: body.into_iter().collect(), ..Page::default() }
-        .respond(context)
+    Page::new("API", lead, join(body)).respond(context)
 }
 
 fn operation(method: &str, path: &str, details: &Value) -> Html {
@@ -90,7 +87,7 @@ fn operation(method: &str, path: &str, details: &Value) -> Html {
         table("Responses", &["Status", "Meaning", "Body"], responses),
         when(is_plain_read, || cluster([button_link(path, "Try it")])),
     ];
-    disclosure(summary.into_iter().collect(), body.into_iter().collect())
+    disclosure(join(summary), join(body))
 }
 
 fn named_type(name: &str, schema: &Value) -> Html {
@@ -115,14 +112,12 @@ fn named_type(name: &str, schema: &Value) -> Html {
 
 fn type_of(schema: &Value) -> Html {
     let either = |choices: Vec<Html>| {
-        each(choices.into_iter().enumerate(), |(at, choice)| {
-            [when(at > 0, || muted(" or ")), choice].into_iter().collect()
-        })
+        each(choices.into_iter().enumerate(), |(at, choice)| join([when(at > 0, || muted(" or ")), choice]))
     };
     let named = |kind: &Value| match words(kind) {
-        "array" => [muted("list of "), type_of(&schema["items"])].into_iter().collect(),
+        "array" => join([muted("list of "), type_of(&schema["items"])]),
         "object" if schema["additionalProperties"].is_object() => {
-            [muted("map of "), type_of(&schema["additionalProperties"])].into_iter().collect()
+            join([muted("map of "), type_of(&schema["additionalProperties"])])
         }
         "" => Html::text("any"),
         kind => Html::text(kind),

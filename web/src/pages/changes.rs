@@ -2,11 +2,11 @@
 
 use axum::response::Response;
 use piprobe_shared::{PackageName, text};
-use piprobe_store::{ChangeFilter, ChangePage};
+use piprobe_store::{ChangeFilter, ChangePage, subscriptions::Following};
 
 use crate::{
     http::{Link, RequestContext, Result},
-    ui::{FeedScope, Html, Page, lists, parts::*},
+    ui::{Html, Page, follow_link, join, lists, parts::*, subscribe_button},
 };
 
 const PAGE_SIZE: usize = 40;
@@ -33,12 +33,12 @@ pub async fn show_changes(context: RequestContext) -> Result<Response> {
     entries.truncate(PAGE_SIZE);
 
     let (follow, subject) = match filter.use_case {
-        _ if !names.is_empty() => (FeedScope::Packages(filter.packages.clone()), text::list(&filter.packages, 4)),
-        Some(use_case) => (FeedScope::UseCase(use_case), format!("packages for “{}”", use_case.label())),
-        None => (FeedScope::Everything, "every package".to_owned()),
+        _ if !names.is_empty() => (Following::Packages(filter.packages.clone()), text::list(&filter.packages, 4)),
+        Some(use_case) => (Following::UseCase(use_case), format!("packages for “{}”", use_case.label())),
+        None => (Following::Everything, "every package".to_owned()),
     };
     let lead = format!("What changed in the verdict or the behaviour of {subject}, and why.");
-    let here = |view: &str| -> Link { follow.link("/changes").with("show", view) };
+    let here = |view: &str| -> Link { follow_link("/changes", &follow).with("show", view) };
     let tabs: Html = VIEWS.iter().map(|&(value, label)| tab(here(value).done(), label, value == view)).collect();
     let list = if entries.is_empty() {
         empty(
@@ -51,15 +51,15 @@ pub async fn show_changes(context: RequestContext) -> Result<Response> {
     };
     let newest = before.map(|_| (here(view).done(), "Newest"));
     let older = older.map(|id| (here(view).with("before", &id.to_string()).done(), "Older"));
-    let actions = [button_link(&follow.link("/feeds/changes.atom").done(), "Atom feed"), follow.control()];
+    let actions =
+        [button_link(&follow_link("/feeds/changes.atom", &follow).done(), "Atom feed"), subscribe_button(&follow)];
     let body = markup! {
         <div class="stack">
-            {page_heading("Changes", &lead, actions.into_iter().collect())}
+            {page_heading("Changes", &lead, join(actions))}
             <nav class="tabs" aria-label="Which changes">{tabs}</nav>
             {list}
             {pager(newest, "", older)}
         </div>
     };
-    Ok(Page { title: "Changes".to_owned(), description: lead, body, follow: Some(follow), ..Page::default() }
-        .respond(&context))
+    Ok(Page { follow: Some(follow), ..Page::new("Changes", &lead, body) }.respond(&context))
 }

@@ -3,15 +3,16 @@
 use std::collections::BTreeSet;
 
 use axum::response::Response;
-use piprobe_shared::{PackageSpec, Report, Severity, Verdict, text};
-use piprobe_store::{AbsentEffect, browse::Extras};
+use itertools::Itertools;
+use piprobe_shared::{Report, Severity, text};
+use piprobe_store::AbsentEffect;
 use strum::VariantArray;
 
 use crate::{
     catalog::PackageSummary,
     http::{Link, Problem, RequestContext, Result},
     query::{detail::Snippets, pi::newest_first},
-    ui::{Html, Page, each, format, maybe, parts::*, when},
+    ui::{Html, Page, each, format, join, maybe, parts::*, when},
 };
 
 pub const MAX_PACKAGES: usize = 6;
@@ -26,21 +27,14 @@ struct Column {
 }
 
 pub async fn show_comparison(context: RequestContext) -> Result<Response> {
-    let mut wanted = Vec::<&str>::new();
-    for spec in context.params.list("package").chain(context.params.list("packages")) {
-        wanted.extend(Some(spec).filter(|spec| !wanted.contains(spec)));
-        if wanted.len() > MAX_PACKAGES {
-            return Err(Problem::bad_request(format!("At most {MAX_PACKAGES} packages fit side by side.")));
-        }
+    let wanted: Vec<_> = context.params.list("package").chain(context.params.list("packages")).unique().collect();
+    if wanted.len() > MAX_PACKAGES {
+        return Err(Problem::bad_request(format!("At most {MAX_PACKAGES} packages fit side by side.")));
     }
     let pi = context.params.get("pi");
     let (mut columns, mut problems) = (Vec::new(), Vec::new());
     for written in wanted {
-        let found = match written.parse::<PackageSpec>() {
-            Ok(spec) => context.find(&spec, pi, Extras::default()).await?.map_err(|absent| absent.explain(&spec.name)),
-            Err(invalid) => Err(format!("{invalid}.")),
-        };
-        match found {
+        match context.find_typed(written, pi).await? {
             Ok(pinned) => columns.push(Column {
                 spec: written.to_owned(),
                 report: context.report(&pinned).await?,
@@ -66,18 +60,13 @@ pub async fn show_comparison(context: RequestContext) -> Result<Response> {
         <div class="stack compare">
             {page_heading("Compare", LEAD, when(columns.len() > 1, || button_link(&together.done(), "Check them together")))}
             {when(columns.len() < MAX_PACKAGES, || add_form(&columns, pi))}
-            {Html::from_iter(problems)}
+            {join(problems)}
             {table}
         </div>
     };
-    let page = Page {
-        title: format!("Compare {}", if columns.is_empty() { "packages" } else { &names }),
-        description: LEAD.to_owned(),
-        body,
-        is_waiting: columns.iter().any(|column| column.report.is_none()),
-        ..Page::default()
-    };
-    Ok(page.respond(&context))
+    let title = format!("Compare {}", if columns.is_empty() { "packages" } else { &names });
+    let is_waiting = columns.iter().any(|column| column.report.is_none());
+    Ok(Page { is_waiting, ..Page::new(&title, LEAD, body) }.respond(&context))
 }
 
 fn add_form(columns: &[Column], pi: Option<&str>) -> Html {
@@ -117,31 +106,24 @@ fn rows(columns: &[Column]) -> Html {
     };
     let names = |names: Vec<Html>| match names.len() {
         0 => muted("None"),
-        n => cluster(
-            names
-                .into_iter()
-                .take(NAMES_SHOWN)
-                .chain((n > NAMES_SHOWN).then(|| muted(&format!("and {} more", n - NAMES_SHOWN)))),
-        ),
+        n => {
+            let more = when(n > NAMES_SHOWN, || muted(&format!("and {} more", n - NAMES_SHOWN)));
+            cluster(names.into_iter().take(NAMES_SHOWN).chain([more]))
+        }
     };
     let use_cases: BTreeSet<_> = columns.iter().flat_map(|column| column.package.use_cases()).collect();
     let pis = newest_first(columns.iter().flat_map(|column| column.package.matrix.iter().map(|(pi, _)| pi)));
     let effect = |effect: &AbsentEffect| {
         line(effect.label(), &|column| {
-            let digest = column
-                .package
-                .digest
-                .as_ref()
-                .filter(|digest| digest.startup_ms.is_some() || column.package.verdict != Verdict::Broken);
+            let package = &column.package;
+            let digest = package.digest.as_ref().filter(|_| package.has_run());
             maybe(digest, |digest| {
                 if digest.absent_effects.contains(effect) { badge("good", "Yes") } else { badge("warn", "No") }
             })
         })
     };
     let lines = [
-        line("Verdict", &|column| {
-            [verdict_badge(column.package.verdict), paragraph(&column.package.summary())].into_iter().collect()
-        }),
+        line("Verdict", &|column| join([verdict_badge(column.package.verdict), paragraph(&column.package.summary())])),
         line("Description", &|column| muted(&text::one_line(&column.package.description, 200))),
         each(use_cases, |use_case| {
             line(use_case.label(), &|column| maybe(column.package.outcome(use_case), outcome_badge))
@@ -168,7 +150,7 @@ fn rows(columns: &[Column]) -> Html {
             maybe(snippets, |snippets| snippet(&format!("the command that installs {spec}"), &snippets.pi_install))
         }),
     ];
-    lines.into_iter().collect()
+    join(lines)
 }
 
 fn warnings(report: &Report) -> Html {

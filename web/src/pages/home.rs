@@ -2,14 +2,14 @@
 
 use axum::response::Response;
 use piprobe_shared::{UseCase, Verdict, text};
-use piprobe_store::{ChangeFilter, ChangePage};
+use piprobe_store::{ChangeFilter, ChangePage, subscriptions::Following};
 use strum::VariantArray;
 
 use super::{request, status};
 use crate::{
     catalog::Snapshot,
     http::{RequestContext, Result},
-    ui::{FeedScope, Html, Page, chart, each, format, lists, parts::*, search_form, when},
+    ui::{Html, Page, chart, each, format, join, lists, parts::*, search_form, subscribe_button, when},
 };
 
 const LEAD: &str = "Each package is run under the real Pi in a sandbox. See whether it works unattended, \
@@ -28,12 +28,13 @@ pub async fn show_home(context: RequestContext) -> Result<Response> {
         empty(
             "No verdict has changed yet",
             "When a release of a package or of Pi changes what a package does, it shows here.",
-            FeedScope::Everything.control(),
+            subscribe_button(&Following::Everything),
         )
     } else {
-        [lists::changes(&changes), cluster([button_link("/changes", "All changes"), FeedScope::Everything.control()])]
-            .into_iter()
-            .collect()
+        join([
+            lists::changes(&changes),
+            cluster([button_link("/changes", "All changes"), subscribe_button(&Following::Everything)]),
+        ])
     };
     let has_downloads = snapshot.most_used().next().is_some_and(|package| package.downloads().is_some());
     let columns = [
@@ -44,11 +45,11 @@ pub async fn show_home(context: RequestContext) -> Result<Response> {
         {status::worker_problems(&workers)}
         {section("picks", "The pick for each job", when(!snapshot.packages.is_empty(), || picks(&snapshot)))}
         {section("ecosystem", "How much works unattended", ecosystem(&snapshot))}
-        <div class="halves">{Html::from_iter(columns)}</div>
+        <div class="halves">{join(columns)}</div>
     };
     let is_waiting = snapshot.packages.is_empty() || snapshot.count(Verdict::Pending) > 0;
-    let (hero, follow) = (Some(hero()), Some(FeedScope::Everything));
-    Ok(Page { description: LEAD.to_owned(), body, hero, follow, is_waiting, ..Page::default() }.respond(&context))
+    let (hero, follow) = (Some(hero()), Some(Following::Everything));
+    Ok(Page { hero, follow, is_waiting, ..Page::new("", LEAD, body) }.respond(&context))
 }
 
 fn hero() -> Html {
@@ -69,15 +70,13 @@ fn picks(snapshot: &Snapshot) -> Html {
         use_cases.partition(|&use_case| use_case.has_task() || snapshot.ranking(use_case).best().is_some());
     let rest = each(rest, use_case_chip);
     let rest = when(!rest.is_empty(), || cluster([muted("No pick yet for"), rest]));
-    [bullets("cards", shown.into_iter().map(|use_case| pick(snapshot, use_case))), rest].into_iter().collect()
+    join([bullets("cards", shown.into_iter().map(|use_case| pick(snapshot, use_case))), rest])
 }
 
 fn pick(snapshot: &Snapshot, use_case: UseCase) -> Html {
     let ranking = snapshot.ranking(use_case);
     let best = match ranking.best() {
-        Some(best) => [cluster([package_link(&best.name), verdict_badge(best.verdict)]), note(&best.reason())]
-            .into_iter()
-            .collect(),
+        Some(best) => join([cluster([package_link(&best.name), verdict_badge(best.verdict)]), note(&best.reason())]),
         None if ranking.all().iter().all(|one| one.verdict == Verdict::Pending) => note("Waiting for the first probe."),
         None => note("No package has been shown to do this unattended."),
     };
@@ -119,7 +118,8 @@ fn most_used(snapshot: &Snapshot) -> Html {
         return empty("The catalog is empty", "Name a package, and it will be fetched and probed.", request::form());
     }
     let shown = snapshot.most_used().take(if total <= FEW_PACKAGES { total } else { MOST_USED_SHOWN });
-    [lists::packages(shown), cluster([button_link("/packages", &format!("Browse {}", text::count(total, "package")))])]
-        .into_iter()
-        .collect()
+    join([
+        lists::packages(shown),
+        cluster([button_link("/packages", &format!("Browse {}", text::count(total, "package")))]),
+    ])
 }

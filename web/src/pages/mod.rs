@@ -70,5 +70,5 @@ fn error_page(status: StatusCode, title: &str, detail: &str, actions: Html) -> P
             {cluster([actions])}
         </div>
     };
-    Page { title: title.to_owned(), description: detail.to_owned(), body, is_unlisted: true, ..Page::default() }
+    Page { is_unlisted: true, ..Page::new(title, detail, body) }
 }

@@ -31,7 +31,7 @@ pub async fn show_pi_versions(context: RequestContext) -> Response {
         versions => versions,
     };
     let body = markup! { <div class="stack">{page_heading("Pi versions", lead, Html::default())}{versions}</div> };
-    Page { title: "Pi versions".to_owned(), description: lead.to_owned(), body, ..Page::default() }.respond(&context)
+    Page::new("Pi versions", lead, body).respond(&context)
 }
 
 /// Leads to a comparison with the Pi before, or for the oldest with the one after.
@@ -96,7 +96,7 @@ pub async fn show_pi_version(context: RequestContext, Name(version): Name) -> Re
         {listed("fixed", "Fixed", changes.fixed_total, &changes.fixed, from)}
         {window_pager(here(from), window, changes.broke_total.max(changes.fixed_total))}
     };
-    Ok(Page { title, description: lead, body, ..Page::default() }.respond(&context))
+    Ok(Page::new(&title, &lead, body).respond(&context))
 }
 
 fn shift_table(label: &str, shifts: &[Shift], from: &str, to: &str, worse_pi: &str) -> Html {

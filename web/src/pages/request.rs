@@ -28,8 +28,7 @@ pub fn form() -> Html {
 pub async fn show_form(context: RequestContext) -> Response {
     let body =
         markup! { <div class="narrow stack">{page_heading("Ask for a package", LEAD, Html::default())}{form()}</div> };
-    Page { title: "Ask for a package".to_owned(), description: LEAD.to_owned(), body, ..Page::default() }
-        .respond(&context)
+    Page::new("Ask for a package", LEAD, body).respond(&context)
 }
 
 pub async fn request_package(context: RequestContext, body: Bytes) -> Result<Redirect> {

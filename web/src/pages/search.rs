@@ -42,16 +42,10 @@ pub async fn show_search(context: RequestContext) -> Result<Response> {
             <nav id="filters" aria-label="Filters">{each(Facet::VARIANTS, |&facet| values(&query, facet, &results.facets))}</nav>
         </div>
     };
-    let page = Page {
-        title,
-        description: "Pi packages with their verdicts, by job, cost and side effects.".to_owned(),
-        body,
-        search: Some(&query),
-        is_waiting: results.packages.iter().any(|package| package.verdict == Verdict::Pending),
-        is_unlisted: !query.text.is_empty() || !query.filter.is_empty() || query.after.is_some(),
-        ..Page::default()
-    };
-    Ok(page.respond(&context))
+    let is_waiting = results.packages.iter().any(|package| package.verdict == Verdict::Pending);
+    let is_unlisted = !query.text.is_empty() || !query.filter.is_empty() || query.after.is_some();
+    let page = Page::new(&title, "Pi packages with their verdicts, by job, cost and side effects.", body);
+    Ok(Page { search: Some(&query), is_waiting, is_unlisted, ..page }.respond(&context))
 }
 
 /// The first pick, for a search that names a job.

@@ -8,7 +8,7 @@ use super::pi::pi_url;
 use crate::{
     http::{RequestContext, Result},
     query::status::{Status, Workers},
-    ui::{Html, Page, chart, each, format, maybe, parts::*, when},
+    ui::{Html, Page, chart, each, format, join, maybe, parts::*, when},
 };
 
 const LEAD: &str = "How complete and how fresh this catalog is.";
@@ -46,9 +46,7 @@ pub async fn show_status(context: RequestContext) -> Result<Response> {
         ),
     ];
     let is_waiting = owed > 0 || status.crawl.queued > 0 || !status.crawl.progress.is_empty();
-    let body = body.into_iter().collect();
-    Ok(Page { title: "Status".to_owned(), description: LEAD.to_owned(), body, is_waiting, ..Page::default() }
-        .respond(&context))
+    Ok(Page { is_waiting, ..Page::new("Status", LEAD, join(body)) }.respond(&context))
 }
 
 /// Why nothing is being probed, with the fix.
@@ -68,7 +66,7 @@ fn coverage(status: &Status) -> Html {
                 format::number(have),
                 format::percent(have as usize, total as usize),
             );
-            [paragraph(&sentence), chart::bar("accent", have as f64 / total.max(1) as f64)].into_iter().collect()
+            join([paragraph(&sentence), chart::bar("accent", have as f64 / total.max(1) as f64)])
         }
         None => note(
             "The catalog holds the packages that were named to it. No search of the registry has measured how many more there are.",
@@ -99,9 +97,7 @@ fn crawl(crawl: &CrawlStatus) -> Html {
             format::number(progress.done),
             format::number(progress.total)
         );
-        [paragraph(&line), chart::bar("accent", progress.done as f64 / progress.total.max(1) as f64)]
-            .into_iter()
-            .collect()
+        join([paragraph(&line), chart::bar("accent", progress.done as f64 / progress.total.max(1) as f64)])
     });
     let problems = each(&crawl.problems, |problem| {
         notice(
@@ -112,7 +108,7 @@ fn crawl(crawl: &CrawlStatus) -> Html {
     });
     let queued =
         when(crawl.queued > 0, || note(&format!("{} still to read.", text::count(crawl.queued as usize, "package"))));
-    [running, queued, problems].into_iter().collect()
+    join([running, queued, problems])
 }
 
 fn queue(status: &Status) -> Html {

@@ -37,6 +37,5 @@ pub async fn show_tool(context: RequestContext, Name(name): Name) -> Result<Resp
             {window_pager(Link::to(format::tool_url(&name)), window, owners.total)}
         </div>
     };
-    Ok(Page { title: format!("Packages with the tool {name}"), description: lead, body, ..Page::default() }
-        .respond(&context))
+    Ok(Page::new(&format!("Packages with the tool {name}"), &lead, body).respond(&context))
 }

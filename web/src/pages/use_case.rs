@@ -2,6 +2,7 @@
 
 use axum::response::Response;
 use piprobe_shared::{UseCase, Verdict, text};
+use piprobe_store::subscriptions::Following;
 use strum::VariantArray;
 
 use crate::{
@@ -10,7 +11,7 @@ use crate::{
         item::Window,
         use_case::{self, Ranked, UseCaseSummary},
     },
-    ui::{FeedScope, Html, Page, chart, each, format, maybe, parts::*, when},
+    ui::{Html, Page, chart, each, format, join, maybe, parts::*, subscribe_button, when},
 };
 
 const PAGE_SIZE: usize = 25;
@@ -26,27 +27,21 @@ pub async fn show_use_case(context: RequestContext, Name(id): Name) -> Result<Re
         format::number(use_case.passing),
         text::count(use_case.total, "package")
     );
-    let follow = FeedScope::UseCase(id);
-    let actions = [button_link(&format!("/packages?use_case={id}"), "Filter and sort"), follow.control()];
+    let follow = Following::UseCase(id);
+    let actions = [button_link(&format!("/packages?use_case={id}"), "Filter and sort"), subscribe_button(&follow)];
     let others = UseCase::VARIANTS.iter().filter(|&&other| other != id && !snapshot.ranking(other).all().is_empty());
     let others = others.map(|&other| use_case_chip(other));
     let all = [comparison(&ranking), window_pager(Link::to(format!("/use-case/{id}")), window, use_case.total)];
     let body = [
-        page_heading(use_case.label, &lead, actions.into_iter().collect()),
+        page_heading(use_case.label, &lead, join(actions)),
         section("picks", "Picks", when(window.offset == 0, || picks(&use_case))),
-        section("all", "Every package, best first", all.into_iter().collect()),
+        section("all", "Every package, best first", join(all)),
         section("tokens", "Tokens added to every request", token_chart(&ranking)),
         section("others", "Other jobs", cluster(others)),
     ];
-    let page = Page {
-        title: format!("{} for Pi", use_case.label),
-        description: lead,
-        body: body.into_iter().collect(),
-        follow: Some(follow),
-        is_waiting: ranking.iter().any(|ranked| ranked.item.verdict == Verdict::Pending),
-        ..Page::default()
-    };
-    Ok(page.respond(&context))
+    let is_waiting = ranking.iter().any(|ranked| ranked.item.verdict == Verdict::Pending);
+    let page = Page::new(&format!("{} for Pi", use_case.label), &lead, join(body));
+    Ok(Page { follow: Some(follow), is_waiting, ..page }.respond(&context))
 }
 
 fn picks(use_case: &UseCaseSummary) -> Html {
@@ -103,7 +98,7 @@ fn token_chart(ranking: &[Ranked]) -> Html {
     rows.sort_by_key(|(tokens, _)| *tokens);
     let rows = rows.into_iter().map(|(tokens, ranked)| {
         let label = [package_link(ranked.item.name), when(!ranked.pick, || muted(" (falls short)"))];
-        (label.into_iter().collect(), if ranked.pick { "accent" } else { "faint" }, tokens)
+        (join(label), if ranked.pick { "accent" } else { "faint" }, tokens)
     });
     chart::bars(rows.collect())
 }

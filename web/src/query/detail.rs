@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use chrono::{DateTime, NaiveDate, Utc};
+use itertools::Itertools;
 use piprobe_shared::{
     PackageSpec, UseCase, Verdict,
     stack::{Source, export},
@@ -177,18 +178,13 @@ fn clashes<'a>(pinned: &'a Pinned, snapshot: &'a Snapshot) -> Vec<Clash<'a>> {
 }
 
 fn alternatives<'a>(pinned: &'a Pinned, snapshot: &'a Snapshot) -> Vec<Alternative<'a>> {
-    let mut found = Vec::<Alternative>::new();
-    for (place, use_case) in pinned.package.use_cases().enumerate() {
-        // Suggest alternatives for the main use case, and for another only if the package is no pick for it.
-        if place > 0 && (pinned.package.digest.is_none() || pinned.package.candidate(use_case).is_pick()) {
-            continue;
-        }
-        for pick in snapshot.ranking(use_case).alternatives(&pinned.package.name).iter().take(ALTERNATIVES) {
-            if found.iter().all(|known| known.name != pick.name) {
-                found.push(Alternative { use_case, name: &pick.name, verdict: pick.verdict, reason: pick.reason() });
-            }
-        }
-    }
-    found.truncate(2 * ALTERNATIVES);
-    found
+    let package = &pinned.package;
+    // Suggest alternatives for the main use case, and for another only if the package is no pick for it.
+    let falls_short = |use_case: &UseCase| package.digest.is_some() && !package.candidate(*use_case).is_pick();
+    let use_cases = package.use_cases().take(1).chain(package.use_cases().skip(1).filter(falls_short));
+    let found = use_cases.flat_map(|use_case| {
+        let picks = snapshot.ranking(use_case).alternatives(&package.name).iter().take(ALTERNATIVES);
+        picks.map(move |pick| Alternative { use_case, name: &pick.name, verdict: pick.verdict, reason: pick.reason() })
+    });
+    found.unique_by(|alternative| alternative.name).take(2 * ALTERNATIVES).collect()
 }

@@ -2,6 +2,7 @@
 
 use std::{cmp::Reverse, collections::BTreeMap};
 
+use itertools::Itertools;
 use piprobe_shared::{Verdict, text};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -50,10 +51,8 @@ pub struct Shift<'a> {
 }
 
 pub fn newest_first<'a>(versions: impl IntoIterator<Item = &'a String>) -> Vec<&'a str> {
-    let mut versions: Vec<_> = versions.into_iter().map(String::as_str).collect();
-    versions.sort_by_cached_key(|version| Reverse((semver::Version::parse(version).ok(), *version)));
-    versions.dedup();
-    versions
+    let versions = versions.into_iter().map(String::as_str).unique();
+    versions.sorted_by_cached_key(|version| Reverse((semver::Version::parse(version).ok(), *version))).collect()
 }
 
 /// Newest first.

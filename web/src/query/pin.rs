@@ -110,6 +110,14 @@ impl RequestContext {
         Ok(Ok(Pinned { records, package, pi, probe, is_named, report_id }))
     }
 
+    /// Finds a package as someone typed it. The inner error tells them why there is none.
+    pub async fn find_typed(&self, typed: &str, pi: Option<&str>) -> Result<Result<Pinned, String>> {
+        Ok(match typed.parse::<PackageSpec>() {
+            Ok(spec) => self.find(&spec, pi, Extras::default()).await?.map_err(|absent| absent.explain(&spec.name)),
+            Err(invalid) => Err(format!("{invalid}.")),
+        })
+    }
+
     pub async fn pin(&self, spec: &PackageSpec, pi: Option<&str>, extras: Extras) -> Result<Pinned> {
         self.find(spec, pi, extras).await?.map_err(|absent| Problem::not_found(absent.explain(&spec.name)))
     }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
 use piprobe_shared::{
     PackageSpec, Report,
     stack::{self, Entry, Member, MemberStatus, Source, StackCode, StackFile, StackReport},
@@ -118,20 +119,10 @@ impl RequestContext {
     async fn replacements(&self, snapshot: &Snapshot, stack: &StackReport) -> Result<Vec<Report>> {
         let is_in_conflict = |name: &String| stack.conflicts.iter().any(|conflict| conflict.packages.contains(name));
         let clashing = stack.packages.iter().filter(|report| is_in_conflict(&report.package.name));
-        let mut packages = Vec::<&crate::catalog::PackageSummary>::new();
-        for use_case in clashing.filter_map(|report| report.use_cases.first()) {
-            for package in snapshot
-                .ranking(use_case.id)
-                .picks()
-                .iter()
-                .take(REPLACEMENTS_EACH)
-                .filter_map(|pick| snapshot.named(&pick.name))
-            {
-                if packages.len() < REPLACEMENTS && packages.iter().all(|known| known.id != package.id) {
-                    packages.push(package);
-                }
-            }
-        }
+        let use_cases = clashing.filter_map(|report| report.use_cases.first());
+        let picks = use_cases.flat_map(|use_case| snapshot.ranking(use_case.id).picks().iter().take(REPLACEMENTS_EACH));
+        let packages = picks.filter_map(|pick| snapshot.named(&pick.name)).unique_by(|package| package.id);
+        let packages: Vec<_> = packages.take(REPLACEMENTS).collect();
         let ids: Vec<_> = packages.iter().map(|package| package.id).collect();
         let rows = if ids.is_empty() { Vec::new() } else { self.app.store.reports_on(&ids, &stack.pi_version).await? };
         let mut reports = Vec::new();

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use piprobe_shared::Verdict;
 use piprobe_store::{
     browse::ParkedProbe,
@@ -55,13 +56,12 @@ impl Shared {
     pub async fn workers(&self) -> Result<Workers> {
         let (working, stopped): (Vec<_>, Vec<_>) =
             self.store.live_workers().await?.into_iter().partition(|worker| worker.problem.is_none());
-        let problems: std::collections::BTreeSet<_> =
-            stopped.iter().filter_map(|worker| worker.problem.clone()).collect();
+
         Ok(Workers {
             working: working.len(),
             slots: working.iter().map(|worker| i64::from(worker.slots)).sum(),
             stopped: stopped.len(),
-            problems: problems.into_iter().collect(),
+            problems: stopped.into_iter().filter_map(|worker| worker.problem).sorted().dedup().collect(),
         })
     }
 

@@ -28,13 +28,9 @@ impl From<Sanitised> for String {
 
 /// One file for each package: the HTML, then a seal that ties it to what it was made from.
 /// A file that is missing, stale, half written or damaged fails its seal, and is made again.
-pub struct Readmes(PathBuf);
+pub struct Readmes(pub PathBuf);
 
 impl Readmes {
-    pub fn new(folder: PathBuf) -> Self {
-        Self(folder)
-    }
-
     pub async fn html(&self, records: &PackageRecords, with_images: bool) -> anyhow::Result<Option<Sanitised>> {
         let Some(markdown) = records.readme.as_deref().filter(|markdown| !markdown.trim().is_empty()) else {
             return Ok(None);

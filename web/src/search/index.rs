@@ -103,7 +103,8 @@ impl TextIndex {
         let (dir, claim) = claim_folder(root)?;
         let index = Self::read(&dir).or_else(|error| {
             tracing::warn!("rebuilding the search index in {}: {error:#}", dir.display());
-            Self::replace(&dir)
+            fs::remove_dir_all(&dir).or_else(|_| fs::remove_file(&dir))?;
+            Self::read(&dir)
         })?;
         Ok(Self { _claim: Some(claim), ..index })
     }
@@ -111,11 +112,6 @@ impl TextIndex {
     /// For when the disk will not take an index.
     pub fn in_memory() -> anyhow::Result<Self> {
         Self::load(Index::create_in_ram(schema()))
-    }
-
-    fn replace(dir: &Path) -> anyhow::Result<Self> {
-        fs::remove_dir_all(dir).or_else(|_| fs::remove_file(dir))?;
-        Self::read(dir)
     }
 
     fn read(dir: &Path) -> anyhow::Result<Self> {

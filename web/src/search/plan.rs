@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, ops::Range, sync::Arc};
 
+use itertools::Itertools;
 use tantivy::{Term, query::FuzzyTermQuery};
 
 use super::{
@@ -170,7 +171,6 @@ fn corrections(view: &TextView, word: &str, edits: u8) -> tantivy::Result<Spelli
 }
 
 fn most_common(spellings: Spellings, most: usize) -> Vec<(String, u32)> {
-    let mut spellings = Vec::from_iter(spellings);
-    spellings.sort_unstable_by(|a, b| b.1.cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
-    spellings.into_iter().take(most).filter_map(|(bytes, n)| Some((String::from_utf8(bytes).ok()?, n))).collect()
+    let spellings = spellings.into_iter().sorted_unstable_by(|a, b| b.1.cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
+    spellings.take(most).filter_map(|(bytes, n)| Some((String::from_utf8(bytes).ok()?, n))).collect()
 }

@@ -11,7 +11,7 @@ use super::Keys;
 use crate::{
     feeds::ChangeSelection,
     http::{Params, Problem, RequestContext, Result},
-    ui::{FeedScope, Html, Page, each, maybe, parts::*, when},
+    ui::{Html, Page, each, join, maybe, parts::*, when},
 };
 
 const HOOKS: [(Channel, &str); 3] =
@@ -42,7 +42,7 @@ pub async fn submit_form(context: RequestContext, body: Bytes) -> Result<Respons
 
 pub fn short_page(context: &RequestContext, title: &str, lead: &str, body: Html) -> Response {
     let body = markup! { <div class="narrow stack">{page_heading(title, lead, Html::default())}{body}</div> };
-    Page { title: title.to_owned(), body, is_unlisted: true, ..Page::default() }.respond(context)
+    Page { is_unlisted: true, ..Page::new(title, "", body) }.respond(context)
 }
 
 fn checkbox(name: &str, label: &str, checked: bool) -> Html {
@@ -51,7 +51,7 @@ fn checkbox(name: &str, label: &str, checked: bool) -> Html {
 
 pub fn options(regressions_only: bool, daily: Option<bool>) -> Html {
     let daily = maybe(daily, |daily| checkbox("daily", "One digest a day", daily));
-    [checkbox("regressions_only", "Regressions only", regressions_only), daily].into_iter().collect()
+    join([checkbox("regressions_only", "Regressions only", regressions_only), daily])
 }
 
 /// `typed` is what the visitor has just sent, which the form shows again after an error.
@@ -63,9 +63,9 @@ fn form_page(
 ) -> Response {
     let following = selection.following();
     let lead = format!("Hear about changes to {} before you upgrade. No account is needed.", following.label());
-    let follow = FeedScope::from(following);
+
     let subject = each(&selection.packages, |name| hidden("package", name));
-    let subject: Html = [subject, hidden("use_case", selection.use_case.map_or("", Into::into))].into_iter().collect();
+    let subject = join([subject, hidden("use_case", selection.use_case.map_or("", Into::into))]);
     let chosen = typed.keyword::<Channel>("channel").ok().flatten().filter(|_| problem.is_some());
     let address_for =
         |email: bool| typed.get("address").filter(|_| chosen.is_some_and(|it| (it == Channel::Email) == email));
@@ -114,21 +114,13 @@ fn form_page(
             {note("A regression is a worse verdict or outcome, a lost tool, a jump in tokens, or a new host, install script, warning or secret read. It is announced only after a second probe has shown it.")}
         </div>
     };
-    Page {
-        title: "Subscribe".to_owned(),
-        description: lead,
-        body,
-        follow: Some(follow),
-        is_unlisted: true,
-        ..Page::default()
-    }
-    .respond(context)
+    Page { follow: Some(following), is_unlisted: true, ..Page::new("Subscribe", &lead, body) }.respond(context)
 }
 
 fn webhook_steps(channel: Channel, keys: &Keys) -> Html {
     let signed = when(channel == Channel::Webhook, || {
         let about = "Requests are signed with this secret, as the Standard Webhooks specification describes. It is not shown again.";
-        [paragraph(about), snippet("the signing secret", &keys.secret)].into_iter().collect()
+        join([paragraph(about), snippet("the signing secret", &keys.secret)])
     });
     let step = match channel {
         Channel::Webhook => {

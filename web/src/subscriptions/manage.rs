@@ -16,7 +16,7 @@ use piprobe_store::{
 use super::form::{options, short_page};
 use crate::{
     http::{Name, Params, Problem, RequestContext, Result},
-    ui::{Html, Page, maybe, parts::*, when},
+    ui::{Html, Page, join, maybe, parts::*, when},
 };
 
 pub async fn show_subscription(context: RequestContext, Name(token): Name) -> Result<Response> {
@@ -32,7 +32,7 @@ pub async fn show_subscription(context: RequestContext, Name(token): Name) -> Re
             note("If you did not ask for this, close the page. Nothing more will be sent."),
             action("confirm", "Confirm", "primary"),
         ];
-        return Ok(short_page(&context, "Confirm the subscription", &lead, body.into_iter().collect()));
+        return Ok(short_page(&context, "Confirm the subscription", &lead, join(body)));
     }
     if !access.may_manage() {
         return Ok(short_page(
@@ -44,27 +44,21 @@ pub async fn show_subscription(context: RequestContext, Name(token): Name) -> Re
     }
     let log = context.app.store.delivery_log(&access).await?;
     let is_waiting = log.first().is_some_and(|(row, _)| *row.kind != Kind::Change && row.attempts == 0);
-    let state = match *row.state {
-        State::Active => notice(
-            "good",
-            "Active",
-            maybe(row.due_at.filter(|_| row.failures > 0), |at| {
-                paragraph(&format!("The last attempt failed. The next is at {} UTC.", at.format("%Y-%m-%d %H:%M")))
-            }),
-        ),
-        State::Unconfirmed => notice(
+    let retry = row
+        .due_at
+        .filter(|_| row.failures > 0)
+        .map(|at| format!("The last attempt failed. The next is at {} UTC.", at.format("%Y-%m-%d %H:%M")));
+    let (tone, state, explanation) = match *row.state {
+        State::Active => ("good", "Active", retry.as_deref().unwrap_or_default()),
+        State::Unconfirmed => (
             "warn",
             "Not confirmed yet",
-            paragraph(
-                "The log below shows what became of the request to confirm. After three days the subscription is deleted.",
-            ),
+            "The log below shows what became of the request to confirm. After three days the subscription is deleted.",
         ),
-        State::Paused => notice(
+        State::Paused => (
             "bad",
             "Paused",
-            paragraph(
-                "Deliveries kept failing. What was waiting then is sent when you resume; later changes are in the feed.",
-            ),
+            "Deliveries kept failing. What was waiting then is sent when you resume; later changes are in the feed.",
         ),
     };
     let actions = [
@@ -76,8 +70,8 @@ pub async fn show_subscription(context: RequestContext, Name(token): Name) -> Re
         table("Deliveries", &["Message", "State", "#Attempts", "Last attempt", "Result"], log.iter().map(log_row));
     let body = markup! {
         <div class="stack">
-            {page_heading("Your subscription", &lead, actions.into_iter().collect())}
-            {state}
+            {page_heading("Your subscription", &lead, join(actions))}
+            {notice(tone, state, paragraph(explanation))}
             <form class="panel stack" method="post" action=path.as_str()>
                 {options(row.regressions_only, (*row.channel == Channel::Email).then_some(row.daily))}
                 <div class="cluster"><button name="action" value="save">"Save"</button></div>
@@ -85,8 +79,7 @@ pub async fn show_subscription(context: RequestContext, Name(token): Name) -> Re
             {section("deliveries", "Deliveries", log)}
         </div>
     };
-    Ok(Page { title: "Your subscription".to_owned(), body, is_waiting, is_unlisted: true, ..Page::default() }
-        .respond(&context))
+    Ok(Page { is_waiting, is_unlisted: true, ..Page::new("Your subscription", "", body) }.respond(&context))
 }
 
 pub async fn change_subscription(context: RequestContext, Name(token): Name, body: Bytes) -> Result<Response> {

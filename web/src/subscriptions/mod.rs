@@ -7,15 +7,13 @@ mod destination;
 mod form;
 mod manage;
 
-use std::num::NonZeroU32;
-
 use axum::{
     http::{HeaderValue, StatusCode, header},
     middleware::map_response,
     response::Response,
     routing::get,
 };
-use governor::Quota;
+
 use piprobe_store::{
     entity::subscription::Channel,
     subscriptions::{Access, Created, NewSubscription},
@@ -23,12 +21,10 @@ use piprobe_store::{
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use crate::{
-    App, Settings,
+    App,
     feeds::ChangeSelection,
-    http::{Limiter, Problem, RequestContext, Result},
+    http::{Problem, RequestContext, Result},
 };
-
-const PER_HOUR: NonZeroU32 = NonZeroU32::new(30).unwrap();
 
 pub fn routes() -> OpenApiRouter<App> {
     let unstored = async |mut response: Response| {
@@ -43,11 +39,6 @@ pub fn routes() -> OpenApiRouter<App> {
         .route("/subscriptions/{token}", get(manage::show_subscription).post(manage::change_subscription))
         .route("/subscriptions/{token}/unsubscribe", get(manage::ask_to_unsubscribe).post(manage::unsubscribe))
         .layer(map_response(unstored))
-}
-
-/// Limits loopback clients too, since behind a proxy that names no client everyone looks local.
-pub fn limiter(settings: &Settings) -> Option<Limiter> {
-    (settings.rate_limit > 0).then(|| Limiter::new(Quota::per_hour(PER_HOUR), "subscriptions"))
 }
 
 /// What only the creator of a webhook is told, and only once.
@@ -69,7 +60,7 @@ impl RequestContext {
         if daily && channel != Channel::Email {
             return Err(Problem::bad_request("A daily digest is for e-mail only."));
         }
-        if let Some(limiter) = &self.app.subscribing {
+        if let Some(limiter) = &self.app.limits.subscriptions {
             limiter.check(self.client)?;
         }
         let new = NewSubscription {

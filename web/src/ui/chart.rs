@@ -2,7 +2,7 @@
 
 use piprobe_shared::{Verdict, report::Screen};
 
-use super::{Html, each, format, maybe, parts, when};
+use super::{Html, each, format, join, maybe, parts, when};
 use crate::catalog::VERDICTS;
 use crate::query::detail::DownloadDay;
 
@@ -43,7 +43,7 @@ pub fn verdict_shares(count: impl Fn(Verdict) -> usize, href: impl Fn(Verdict) -
     let legend = present.map(|verdict| {
         let figure = format!("{} ({})", format::number(count(verdict)), format::percent(count(verdict), total));
         let figure = href(verdict).map_or_else(|| Html::text(&figure), |href| parts::link(&href, &figure));
-        [parts::verdict_badge(verdict), figure].into_iter().collect()
+        join([parts::verdict_badge(verdict), figure])
     });
     when(
         total > 0,
@@ -90,7 +90,7 @@ pub fn screen(screen: &Screen) -> Html {
                 let (fill, weight) = (span.foreground.map(colour), span.bold.then_some("bold"));
                 markup! { <text x=x y={y + 13} textLength=width fill=fill font-weight=weight>{text.as_str()}</text> }
             });
-            [background, letters].into_iter().collect()
+            join([background, letters])
         })
     });
     let area = format!("0 0 {} {}", columns * CELL.0, used * CELL.1);

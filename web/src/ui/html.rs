@@ -66,6 +66,10 @@ impl FromIterator<Html> for Html {
     }
 }
 
+pub fn join(parts: impl IntoIterator<Item = Html>) -> Html {
+    parts.into_iter().collect()
+}
+
 pub fn each<T>(items: impl IntoIterator<Item = T>, show: impl FnMut(T) -> Html) -> Html {
     items.into_iter().map(show).collect()
 }

@@ -1,9 +1,10 @@
 //! The frame around every page: its head, the header with search, and the footer.
 
 use axum::response::{self, IntoResponse, Response};
-use piprobe_shared::{UseCase, text};
+use piprobe_shared::text;
+use piprobe_store::subscriptions::Following;
 
-use super::{Html, each, maybe, when};
+use super::{Html, each, maybe, parts::button_link, when};
 use crate::{
     catalog::{Query, Sort},
     http::{Link, RequestContext, asset_url},
@@ -26,26 +27,17 @@ const FOOTER: [(&str, &str); 6] = [
     ("/feeds/changes.atom", "Atom feed"),
 ];
 
-/// What a page's feed and its subscribe control are about.
-#[derive(Debug, Clone)]
-pub enum FeedScope {
-    Everything,
-    UseCase(UseCase),
-    Packages(Vec<String>),
+/// `path` with the query that asks for these changes.
+pub fn follow_link(path: &str, following: &Following) -> Link {
+    match following {
+        Following::Everything => Link::to(path),
+        Following::UseCase(use_case) => Link::to(path).with("use_case", use_case.into()),
+        Following::Packages(names) => Link::to(path).with_all("package", names),
+    }
 }
 
-impl FeedScope {
-    pub fn link(&self, path: &str) -> Link {
-        match self {
-            Self::Everything => Link::to(path),
-            Self::UseCase(use_case) => Link::to(path).with("use_case", use_case.into()),
-            Self::Packages(names) => Link::to(path).with_all("package", names),
-        }
-    }
-
-    pub fn control(&self) -> Html {
-        markup! { <a class="button" rel="nofollow" href=self.link("/subscribe").done()>"Subscribe to changes"</a> }
-    }
+pub fn subscribe_button(following: &Following) -> Html {
+    button_link(&follow_link("/subscribe", following).done(), "Subscribe to changes")
 }
 
 #[derive(Default)]
@@ -58,7 +50,8 @@ pub struct Page<'a> {
     pub hero: Option<Html>,
     /// The search that the header's field holds.
     pub search: Option<&'a Query>,
-    pub follow: Option<FeedScope>,
+    /// What its feed is about.
+    pub follow: Option<Following>,
     /// Whether the script should look for news, because something on the page is pending.
     pub is_waiting: bool,
     /// Whether search engines should leave it out.
@@ -66,6 +59,10 @@ pub struct Page<'a> {
 }
 
 impl Page<'_> {
+    pub fn new(title: &str, description: &str, body: Html) -> Self {
+        Self { title: title.to_owned(), description: description.to_owned(), body, ..Self::default() }
+    }
+
     pub fn respond(self, context: &RequestContext) -> Response {
         response::Html(self.render(Some(context))).into_response()
     }
@@ -117,7 +114,7 @@ impl Page<'_> {
             None => markup! { <meta name="robots" content="noindex" /> },
         };
         let feed = maybe(self.follow.as_ref(), |follow| {
-            let feed = follow.link("/feeds/changes.atom").done();
+            let feed = follow_link("/feeds/changes.atom", follow).done();
             markup! { <link rel="alternate" type="application/atom+xml" title="Verdict changes" href=feed /> }
         });
         markup! {

@@ -7,7 +7,7 @@ use piprobe_shared::{
 };
 use piprobe_store::entity::{change, package::State};
 
-use super::{Html, each, format, maybe, parts::*, when};
+use super::{Html, each, format, join, maybe, parts::*, when};
 use crate::catalog::PackageSummary;
 
 const USE_CASES_SHOWN: usize = 3;
@@ -63,7 +63,7 @@ pub fn finding(severity: Severity, message: &str, advice: &str, evidence: Html) 
 
 pub fn differences<'a>(differences: impl IntoIterator<Item = &'a Difference>) -> Html {
     let lines = differences.into_iter().map(|difference| {
-        [Html::text(&difference.message), when(difference.regression, || badge("bad", "Worse"))].into_iter().collect()
+        join([Html::text(&difference.message), when(difference.regression, || badge("bad", "Worse"))])
     });
     bullets("differences", lines)
 }
@@ -75,7 +75,7 @@ pub fn changes(entries: &[change::Model]) -> Html {
 fn change(entry: &change::Model) -> Html {
     let change = &*entry.change;
     let moved = change.from.filter(|from| *from != change.to);
-    let moved = maybe(moved, |from| [verdict_badge(from), muted("→")].into_iter().collect());
+    let moved = maybe(moved, |from| join([verdict_badge(from), muted("→")]));
     let listed =
         change.differences.iter().filter(|difference| difference.aspect != piprobe_shared::change::Aspect::Verdict);
     let cause = when(change.kind != ChangeKind::FirstVerdict, || muted(&format!("Caused by {}", change.cause.label())));

@@ -9,5 +9,5 @@ mod layout;
 pub mod lists;
 pub mod parts;
 
-pub use html::{Html, each, maybe, when};
-pub use layout::{FeedScope, Page, search_form};
+pub use html::{Html, each, join, maybe, when};
+pub use layout::{Page, follow_link, search_form, subscribe_button};

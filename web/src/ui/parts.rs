@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 use piprobe_shared::{Outcome, Severity, UseCase, Verdict, text};
 
-use super::{Html, each, format, maybe, when};
+use super::{Html, each, format, join, maybe, when};
 use crate::{http::Link, query::item::Window, readme::web_url};
 
 /// The stylesheet's class for a verdict's colour.
@@ -105,7 +105,7 @@ pub fn pinned_link(label: &str, name: &str, version: &str, pi: &str) -> Html {
 
 /// A table cell with a sentence in it, which needs room.
 pub fn wide(content: impl IntoIterator<Item = Html>) -> Html {
-    markup! { <div class="stack tight wide">{Html::from_iter(content)}</div> }
+    markup! { <div class="stack tight wide">{join(content)}</div> }
 }
 
 pub fn tool_link(name: &str) -> Html {

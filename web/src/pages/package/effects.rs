@@ -8,7 +8,7 @@ use piprobe_shared::{
 use strum::VariantArray;
 
 use super::Extent;
-use crate::ui::{Html, each, maybe, parts::*, when};
+use crate::ui::{Html, each, join, maybe, parts::*, when};
 
 const EFFECTS_PER_PHASE: usize = 15;
 const DIFF_CHARS: usize = 2000;
@@ -29,7 +29,7 @@ pub fn effects(report: &Report, extent: &Extent) -> Html {
         let total = rows(report, phase, extent, 0).1;
         when(total > 0, || {
             let shown = bullets("rows effects", rows(report, phase, extent, extent.most(EFFECTS_PER_PHASE)).0);
-            [heading(phase_label(phase)), shown, extent.rest(total, EFFECTS_PER_PHASE, "effects")].into_iter().collect()
+            join([heading(phase_label(phase)), shown, extent.rest(total, EFFECTS_PER_PHASE, "effects")])
         })
     });
     let never_ran = report
@@ -97,7 +97,7 @@ fn requests(host: &HostEffect) -> Html {
     let carried = when(!host.carried.is_empty(), || {
         cluster([badge("info", &format!("Carried {}", text::list(&host.carried, 4)))])
     });
-    [note(if requests.is_empty() { &ports } else { &requests }), carried].into_iter().collect()
+    join([note(if requests.is_empty() { &ports } else { &requests }), carried])
 }
 
 /// A unified diff. Its signs stay, so it reads without colour.

@@ -7,7 +7,7 @@ use piprobe_shared::{
 };
 
 use super::{Extent, effects::phase_label};
-use crate::ui::{Html, each, format, lists, maybe, parts::*, when};
+use crate::ui::{Html, each, format, join, lists, maybe, parts::*, when};
 
 const FINDINGS: usize = 30;
 const EVIDENCE_CHARS: usize = 1200;
@@ -37,7 +37,7 @@ pub fn findings(report: &Report, extent: &Extent) -> Html {
             cluster([meaning, muted(finding.code.meaning())]),
         ];
         let summary = format!("Evidence, seen {}", phase_label(finding.phase).to_lowercase());
-        let evidence = disclosure(Html::text(&summary), evidence.into_iter().collect());
+        let evidence = disclosure(Html::text(&summary), join(evidence));
         lists::finding(
             finding.severity,
             &extent.clip(&finding.message, 600),
@@ -45,19 +45,17 @@ pub fn findings(report: &Report, extent: &Extent) -> Html {
             evidence,
         )
     });
-    [bullets("rows findings", findings), extent.rest(report.findings.len(), FINDINGS, "findings")].into_iter().collect()
+    join([bullets("rows findings", findings), extent.rest(report.findings.len(), FINDINGS, "findings")])
 }
 
 pub fn use_cases(report: &Report) -> Html {
     let use_cases = report.use_cases.iter().map(|use_case| {
         let title = markup! { <span class="strong">{use_case_link(use_case.id)}</span> };
-        [
+        join([
             cluster([title, outcome_badge(use_case.outcome)]),
             note(&text::clip(&use_case.reason, 1000)),
             trials(&use_case.trials),
-        ]
-        .into_iter()
-        .collect()
+        ])
     });
     bullets("rows", use_cases)
 }
@@ -86,7 +84,7 @@ pub fn runs(report: &Report, extent: &Extent) -> Html {
     let whole = maybe(extent.whole.as_ref(), |whole| {
         cluster([muted("Long texts are cut short."), link(&format!("{whole}#runs"), "Show everything")])
     });
-    when(!runs.is_empty(), || [runs, whole].into_iter().collect())
+    when(!runs.is_empty(), || join([runs, whole]))
 }
 
 fn run(run: &RunLog, extent: &Extent) -> Html {
@@ -104,11 +102,11 @@ fn run(run: &RunLog, extent: &Extent) -> Html {
         ),
         extent.rest(run.transcript.len(), EXCHANGES_PER_RUN, "runs"),
         when(!run.stderr.is_empty(), || {
-            [note("Standard error"), preformatted(&extent.clip(&run.stderr, LOG_CHARS))].into_iter().collect()
+            join([note("Standard error"), preformatted(&extent.clip(&run.stderr, LOG_CHARS))])
         }),
         when(is_silent, || note("The model called no tool, and Pi logged nothing.")),
     ];
-    disclosure(markup! { <span class="strong">{run.title.as_str()}</span>{muted(&about)} }, body.into_iter().collect())
+    disclosure(markup! { <span class="strong">{run.title.as_str()}</span>{muted(&about)} }, join(body))
 }
 
 fn exchange(exchange: &Exchange, extent: &Extent) -> Html {
@@ -120,7 +118,7 @@ fn exchange(exchange: &Exchange, extent: &Extent) -> Html {
     };
     let call =
         cluster([code(&text::clip(&exchange.call, 120)), when(exchange.is_error, || badge("bad", "Error")), arguments]);
-    [call, result].into_iter().collect()
+    join([call, result])
 }
 
 pub fn method(report: &Report) -> Html {
@@ -166,7 +164,7 @@ pub fn method(report: &Report) -> Html {
         _ => None,
     };
     let repeat = each(command, |command| {
-        [note("To repeat it on your own machine:"), snippet("the probe command", &command)].into_iter().collect()
+        join([note("To repeat it on your own machine:"), snippet("the probe command", &command)])
     });
-    [facts("facts wide-facts", pairs.map(|(name, value)| (name, Html::text(&value)))), repeat].into_iter().collect()
+    join([facts("facts wide-facts", pairs.map(|(name, value)| (name, Html::text(&value)))), repeat])
 }

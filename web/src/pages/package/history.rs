@@ -10,7 +10,7 @@ use crate::{
         detail::{Detail, Release},
         pin::{Pinned, ProbeState},
     },
-    ui::{FeedScope, Html, Page, each, format, lists, maybe, parts::*, when},
+    ui::{Html, Page, each, format, join, lists, maybe, parts::*, when},
 };
 
 const VERSIONS: usize = 8;
@@ -49,11 +49,9 @@ pub fn versions(pinned: &Pinned, detail: &Detail, extent: &Extent) -> Html {
     let form = maybe(previous.filter(|_| all.len() > 1), |previous| {
         diff_form(pinned, previous.version, pinned.package.version())
     });
-    let log = FeedScope::Packages(vec![name.clone()]).link("/changes").with("show", "all").done();
+    let log = Link::to("/changes").with("package", name).with("show", "all").done();
     when(!all.is_empty(), || {
-        [table, extent.rest(all.len(), VERSIONS, "versions"), form, cluster([link(&log, "Its change log")])]
-            .into_iter()
-            .collect()
+        join([table, extent.rest(all.len(), VERSIONS, "versions"), form, cluster([link(&log, "Its change log")])])
     })
 }
 
@@ -118,5 +116,5 @@ pub async fn show_diff(context: RequestContext, name: Name) -> Result<Response> 
         {section("differences", "Differences", differences)}
         {diff_form(&diff.to, from.version(), to.version())}
     };
-    Ok(Page { title, description: lead, body, is_waiting, is_unlisted: true, ..Page::default() }.respond(&context))
+    Ok(Page { is_waiting, is_unlisted: true, ..Page::new(&title, &lead, body) }.respond(&context))
 }

@@ -12,7 +12,7 @@ use axum::{
 };
 pub use history::show_diff;
 use piprobe_shared::{PackageName, Report, text};
-use piprobe_store::{browse::Extras, entity::package::State};
+use piprobe_store::{browse::Extras, entity::package::State, subscriptions::Following};
 
 use crate::{
     http::{Link, Name, POLICY_WITH_IMAGES, RequestContext, Result},
@@ -20,7 +20,7 @@ use crate::{
         detail::Detail,
         pin::{Absent, Pinned, ProbeState},
     },
-    ui::{FeedScope, Html, Page, chart, each, format, lists, maybe, parts::*, when},
+    ui::{Html, Page, chart, each, format, join, lists, maybe, parts::*, subscribe_button, when},
 };
 
 /// How much of a long list or text the page shows. A report can hold megabytes.
@@ -83,7 +83,7 @@ pub async fn show_package(context: RequestContext, name: Name) -> Result<Respons
     ];
     let contents =
         each(sections.iter().filter(|(.., body)| !body.is_empty()), |(id, title, _)| link(&format!("#{id}"), title));
-    let follow = FeedScope::Packages(vec![pinned.package.name.clone()]);
+    let follow = Following::Packages(vec![pinned.package.name.clone()]);
     let body = markup! {
         {heading(&pinned, &follow)}
         <div class="package">
@@ -96,15 +96,10 @@ pub async fn show_package(context: RequestContext, name: Name) -> Result<Respons
         </div>
     };
     let package = &pinned.package;
-    let page = Page {
-        title: format!("{} {}: {}", package.name, package.version(), package.verdict.label()),
-        description: format!("{} {}", package.summary(), package.description),
-        body,
-        follow: Some(follow),
-        is_waiting: matches!(pinned.probe, ProbeState::Fetching | ProbeState::Queued),
-        is_unlisted: !package.is_shown(),
-        ..Page::default()
-    };
+    let title = format!("{} {}: {}", package.name, package.version(), package.verdict.label());
+    let page = Page::new(&title, &format!("{} {}", package.summary(), package.description), body);
+    let is_waiting = matches!(pinned.probe, ProbeState::Fetching | ProbeState::Queued);
+    let page = Page { follow: Some(follow), is_waiting, is_unlisted: !package.is_shown(), ..page };
     let mut response = page.respond(&context);
     response.headers_mut().extend(with_images.then_some((header::CONTENT_SECURITY_POLICY, POLICY_WITH_IMAGES)));
     Ok(response)
@@ -126,11 +121,11 @@ fn absent_page(context: &RequestContext, name: &PackageName, absent: &Absent) ->
             [button_link(&format::package_url(name.as_str()), "See its latest version"), Html::default()],
         ),
     };
-    let page = super::error_page(StatusCode::NOT_FOUND, title, &absent.explain(name), actions.into_iter().collect());
+    let page = super::error_page(StatusCode::NOT_FOUND, title, &absent.explain(name), join(actions));
     (StatusCode::NOT_FOUND, page.respond(context)).into_response()
 }
 
-fn heading(pinned: &Pinned, follow: &FeedScope) -> Html {
+fn heading(pinned: &Pinned, follow: &Following) -> Html {
     let package = &pinned.package;
     let spec =
         if pinned.is_latest() { package.name.clone() } else { format!("{}@{}", package.name, package.version()) };
@@ -141,7 +136,7 @@ fn heading(pinned: &Pinned, follow: &FeedScope) -> Html {
                 <div class="cluster"><h1 class="name">{package.name.as_str()}</h1>{muted(package.version())}{lists::withdrawal(package)}</div>
                 {note(&text::one_line(&package.description, 260))}
             </div>
-            {cluster([with("/compare", "Compare"), with("/stack", "Start a stack"), follow.control()])}
+            {cluster([with("/compare", "Compare"), with("/stack", "Start a stack"), subscribe_button(follow)])}
         </div>
     }
 }
@@ -187,9 +182,7 @@ fn notices(pinned: &Pinned, detail: &Detail) -> Html {
     };
     let advisories = detail.advisories.iter().take(20).map(|advisory| {
         let title = outside_link(advisory.url.as_deref().unwrap_or_default(), &advisory.title);
-        [title, muted(&format!(" ({}, in {}@{})", advisory.severity, advisory.package, advisory.version))]
-            .into_iter()
-            .collect()
+        join([title, muted(&format!(" ({}, in {}@{})", advisory.severity, advisory.package, advisory.version))])
     });
     let notices = [
         when(package.state == State::Unpublished, || notice("bad", "Unpublished", paragraph(gone))),
@@ -212,7 +205,7 @@ fn notices(pinned: &Pinned, detail: &Detail) -> Html {
             notice("warn", "Security advisories in its dependency tree", bullets("differences", advisories))
         }),
     ];
-    notices.into_iter().collect()
+    join(notices)
 }
 
 async fn readme(context: &RequestContext, pinned: &Pinned, here: Link, with_images: bool) -> Result<Html> {

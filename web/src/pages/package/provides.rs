@@ -14,7 +14,7 @@ use crate::{
     catalog::kind_label,
     http::Link,
     query::{detail::Detail, pin::Pinned},
-    ui::{Html, each, format, maybe, parts::*, when},
+    ui::{Html, each, format, join, maybe, parts::*, when},
 };
 
 const TOOLS: usize = 30;
@@ -36,7 +36,7 @@ pub fn tools(report: &Report, extent: &Extent) -> Html {
     });
     let none =
         when(report.tools.is_empty() && report.cost.startup_ms.is_some(), || note("It offers the model no tool."));
-    [none, tools, extent.rest(report.tools.len(), TOOLS, "tools"), prompt].into_iter().collect()
+    join([none, tools, extent.rest(report.tools.len(), TOOLS, "tools"), prompt])
 }
 
 fn tool(tool: &Tool, extent: &Extent) -> Html {
@@ -54,7 +54,7 @@ fn tool(tool: &Tool, extent: &Extent) -> Html {
     let rows = properties.into_iter().flatten().take(extent.most(PARAMETERS)).map(|(name, schema)| {
         let is_required = required.iter().any(|required| required == name);
         [
-            [code(&text::clip(name, 120)), when(is_required, || muted(" required"))].into_iter().collect(),
+            join([code(&text::clip(name, 120)), when(is_required, || muted(" required"))]),
             Html::text(&extent.clip(&type_of(schema, 0), PARAMETER_CHARS)),
             muted(&extent.clip(schema["description"].as_str().unwrap_or_default(), PARAMETER_CHARS)),
         ]
@@ -99,7 +99,7 @@ pub fn contents(report: &Report, extent: &Extent) -> Html {
     });
     let names = |names: Vec<&String>| {
         let shown = cluster(names.iter().take(extent.most(NAMES)).map(|name| code(&text::clip(name, 120))));
-        [shown, extent.rest(names.len(), NAMES, "contents")].into_iter().collect::<Html>()
+        join([shown, extent.rest(names.len(), NAMES, "contents")])
     };
     let registered = |list: fn(&Extension) -> &[String]| {
         names(Vec::from_iter(inventory.extensions.iter().flat_map(list).collect::<BTreeSet<_>>()))
@@ -126,9 +126,7 @@ pub fn contents(report: &Report, extent: &Extent) -> Html {
         ("Pi's built-ins", builtins.collect()),
     ];
     let commands = table("Commands", &["Command", "Description"], commands);
-    [commands, extent.rest(report.commands.len(), COMMANDS, "contents"), facts("facts wide-facts", pairs)]
-        .into_iter()
-        .collect()
+    join([commands, extent.rest(report.commands.len(), COMMANDS, "contents"), facts("facts wide-facts", pairs)])
 }
 
 pub fn clashes(pinned: &Pinned, detail: &Detail) -> Html {
@@ -147,21 +145,19 @@ pub fn clashes(pinned: &Pinned, detail: &Detail) -> Html {
         let more = when(detail.clashes.len() > CLASHES, || {
             note(&format!("And {} more names.", detail.clashes.len() - CLASHES))
         });
-        [note(&warning), table("Clashes", &["Name", "Also registered by"], rows), more].into_iter().collect()
+        join([note(&warning), table("Clashes", &["Name", "Also registered by"], rows), more])
     })
 }
 
 pub fn alternatives(pinned: &Pinned, detail: &Detail) -> Html {
     let rows = detail.alternatives.iter().map(|other| {
         let use_case = use_case_chip(other.use_case);
-        [cluster([package_link(other.name), verdict_badge(other.verdict), use_case]), note(&other.reason)]
-            .into_iter()
-            .collect()
+        join([cluster([package_link(other.name), verdict_badge(other.verdict), use_case]), note(&other.reason)])
     });
     let names =
         [pinned.package.name.as_str()].into_iter().chain(detail.alternatives.iter().map(|other| other.name).take(3));
     let compare = button_link(&Link::to("/compare").with_all("package", names).done(), "Compare side by side");
     when(!detail.alternatives.is_empty() && pinned.package.digest.is_some(), || {
-        [bullets("rows", rows), cluster([compare])].into_iter().collect()
+        join([bullets("rows", rows), cluster([compare])])
     })
 }

@@ -6,7 +6,7 @@ use crate::{
     http::RequestContext,
     query::{detail::Detail, pin::Pinned},
     readme::web_url,
-    ui::{Html, chart, format, maybe, parts::*, when},
+    ui::{Html, chart, format, join, maybe, parts::*, when},
 };
 
 pub fn install(detail: &Detail) -> Html {
@@ -28,7 +28,7 @@ pub fn sidebar(context: &RequestContext, pinned: &Pinned, detail: &Detail, repor
         section("about", "About", about(pinned, detail)),
         section("badge", "Badge", when(pinned.package.is_shown(), || badge_to_embed(context, &pinned.package.name))),
     ];
-    markup! { <div class="sidebar">{Html::from_iter(blocks)}</div> }
+    markup! { <div class="sidebar">{join(blocks)}</div> }
 }
 
 fn cost(report: &Report) -> Html {
@@ -45,7 +45,7 @@ fn cost(report: &Report) -> Html {
         ("Install size", when(installed.bytes > 0, || Html::text(&format::size(installed.bytes)))),
         ("Dependencies", when(installed.bytes > 0, || Html::text(&format::number(installed.dependencies.len())))),
     ];
-    [facts("facts", pairs), when(report.tokens_added != 0, || note(&format!("Tokens: {split}.")))].into_iter().collect()
+    join([facts("facts", pairs), when(report.tokens_added != 0, || note(&format!("Tokens: {split}.")))])
 }
 
 fn matrix(pinned: &Pinned, detail: &Detail) -> Html {
@@ -71,7 +71,7 @@ fn downloads(pinned: &Pinned, detail: &Detail) -> Html {
         .filter(|earlier| *earlier > 0)
         .map(|earlier| format!("{:+.0}% in a week", (monthly as f64 / earlier as f64 - 1.0) * 100.0));
     let figure = markup! { <span class="strong">{format!("{} a month", format::number(monthly))}</span> };
-    [cluster([figure, muted(&change.unwrap_or_default())]), chart::downloads(&detail.downloads)].into_iter().collect()
+    join([cluster([figure, muted(&change.unwrap_or_default())]), chart::downloads(&detail.downloads)])
 }
 
 fn about(pinned: &Pinned, detail: &Detail) -> Html {
@@ -98,7 +98,7 @@ fn about(pinned: &Pinned, detail: &Detail) -> Html {
     ];
     let keywords = detail.keywords.iter().map(|keyword| text::one_line(keyword, 40)).filter(|words| !words.is_empty());
     let keywords = keywords.take(12).map(|words| search_chip(&words));
-    [facts("facts", pairs), cluster(keywords)].into_iter().collect()
+    join([facts("facts", pairs), cluster(keywords)])
 }
 
 fn badge_to_embed(context: &RequestContext, name: &str) -> Html {

@@ -8,7 +8,7 @@ use piprobe_shared::{
 use crate::{
     http::RequestContext,
     query::stack::{self, Prediction},
-    ui::{Html, each, format, lists, maybe, parts::*, when},
+    ui::{Html, each, format, join, lists, maybe, parts::*, when},
 };
 
 const FINDINGS_SHOWN: usize = 100;
@@ -47,7 +47,7 @@ pub fn answer(context: &RequestContext, prediction: &Prediction, pi: Option<&str
         section("tools", "What the model is offered", table("Tools", &["Tool", "From", "#Tokens"], tools)),
         section("export", "Share and export", when(!prediction.listed.is_empty(), || exports(context, prediction, pi))),
     ];
-    sections.into_iter().collect()
+    join(sections)
 }
 
 fn findings(report: &StackReport) -> Html {
@@ -71,7 +71,7 @@ fn findings(report: &StackReport) -> Html {
     });
     let more =
         when(rest.len() > FINDINGS_SHOWN, || note(&format!("The API gives {} more.", rest.len() - FINDINGS_SHOWN)));
-    [bullets("rows findings", findings.chain(unpinned)), more].into_iter().collect()
+    join([bullets("rows findings", findings.chain(unpinned)), more])
 }
 
 fn members(prediction: &Prediction, pi: Option<&str>) -> Html {

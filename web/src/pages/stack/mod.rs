@@ -11,6 +11,7 @@ use piprobe_shared::{
     Verdict,
     stack::{Entry, Source, StackFile, export},
 };
+use piprobe_store::subscriptions::Following;
 use serde_json::Value;
 
 use crate::{
@@ -19,7 +20,7 @@ use crate::{
         pi::newest_first,
         stack::{self, Prediction},
     },
-    ui::{FeedScope, Html, Page, each, maybe, parts::*, when},
+    ui::{Html, Page, each, join, maybe, parts::*, subscribe_button, when},
 };
 
 const LEAD: &str = "Two packages that each work can stop Pi from starting. See how yours behave together.";
@@ -80,26 +81,20 @@ async fn page(context: &RequestContext, file: Result<StackFile>, pi: Option<&str
         .flat_map(|prediction| &prediction.listed)
         .filter(|entry| matches!(entry.source, Source::Npm(_)));
     let names: Vec<_> = names.map(|entry| entry.source.name().to_owned()).collect();
-    let follow = (!names.is_empty()).then_some(FeedScope::Packages(names));
+    let follow = (!names.is_empty()).then_some(Following::Packages(names));
     let pi_field = pi_field(context, prediction.as_ref());
     let body = [
-        page_heading("Check a stack", LEAD, maybe(follow.as_ref(), FeedScope::control)),
+        page_heading("Check a stack", LEAD, maybe(follow.as_ref(), subscribe_button)),
         maybe(problem.as_ref(), |problem| notice("bad", "That cannot be read", paragraph(&problem.detail))),
         pick_form(prediction.as_ref(), pi_field.clone()),
         maybe(prediction.as_ref(), |prediction| answer::answer(context, prediction, pi)),
         // A file may hold more than packages, so it is shown again only when it has an error to fix.
         section("paste", "Or paste a file", paste_form(if problem.is_some() { pasted } else { "" }, pi_field)),
     ];
-    let page = Page {
-        title: "Check a stack".to_owned(),
-        description: prediction.as_ref().map_or(LEAD, |prediction| &prediction.report.summary).to_owned(),
-        body: body.into_iter().collect(),
-        follow,
-        is_waiting: pasted.is_empty()
-            && prediction.as_ref().is_some_and(|prediction| prediction.report.verdict == Verdict::Pending),
-        is_unlisted: prediction.is_some(),
-        ..Page::default()
-    };
+    let report = prediction.as_ref().map(|prediction| &prediction.report);
+    let is_waiting = pasted.is_empty() && report.is_some_and(|report| report.verdict == Verdict::Pending);
+    let page = Page::new("Check a stack", report.map_or(LEAD, |report| &report.summary), join(body));
+    let page = Page { follow, is_waiting, is_unlisted: report.is_some(), ..page };
     Ok((problem.map_or(StatusCode::OK, |problem| problem.status), page.respond(context)).into_response())
 }
 
