@@ -1,4 +1,6 @@
-//! The operator's commands: `reprobe`, `rejudge`, `hide` and `grant-worker`.
+//! The operator's commands: `reprobe`, `rejudge`, `hide`, `backup`, `restore` and `grant-worker`.
+
+use std::path::PathBuf;
 
 use anyhow::{Context, ensure};
 use piprobe_crawler::queue::{self, JobQueue};
@@ -11,96 +13,116 @@ use sea_orm::prelude::*;
 
 use super::database::Database;
 
-#[derive(clap::Args)]
-pub struct Reprobe {
-    /// NAME or NAME@VERSION. They go to the front of the queue, even if they were parked
-    #[arg(required_unless_present = "all")]
-    packages: Vec<PackageSpec>,
-    /// Every package, behind new releases
-    #[arg(long, conflicts_with = "packages")]
-    all: bool,
-    #[command(flatten)]
-    database: Database,
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Queue packages to be probed again
+    Reprobe {
+        /// NAME or NAME@VERSION. They go to the front of the queue, even if they were parked
+        #[arg(required_unless_present = "all")]
+        packages: Vec<PackageSpec>,
+        /// Every package, behind new releases
+        #[arg(long, conflicts_with = "packages")]
+        all: bool,
+        #[command(flatten)]
+        database: Database,
+    },
+    /// Judge stored observations again, without running anything
+    Rejudge {
+        /// [default: all]
+        packages: Vec<PackageName>,
+        #[command(flatten)]
+        database: Database,
+    },
+    /// Take packages off the site, the feeds and the queue
+    Hide {
+        #[arg(required = true)]
+        packages: Vec<PackageName>,
+        /// Show them again
+        #[arg(long)]
+        undo: bool,
+        #[command(flatten)]
+        database: Database,
+    },
+    /// Write the catalog to a file while it runs
+    Backup {
+        /// A file that does not exist yet. It will hold subscribers' addresses and secrets
+        file: PathBuf,
+        #[command(flatten)]
+        database: Database,
+    },
+    /// Fill an empty catalog from a backup or a SQLite catalog
+    Restore {
+        /// A backup, or catalog.db from a data directory. It is only read
+        file: PathBuf,
+        #[command(flatten)]
+        database: Database,
+    },
+    /// Give a PostgreSQL role the few rights that a worker needs
+    GrantWorker {
+        /// A role that exists already, and owns nothing
+        role: String,
+        #[command(flatten)]
+        database: Database,
+    },
 }
 
-impl Reprobe {
+impl Command {
     pub async fn run(self) -> anyhow::Result<()> {
-        let store = self.database.open_existing().await?;
-        let matrix = pi_version::matrix(store.db()).await?;
-        ensure!(!matrix.is_empty(), "no Pi release is known yet; run `piprobe crawl` first");
-        let mut wanted = Vec::new();
-        for spec in &self.packages {
-            let package = find(&store, &spec.name).await?;
-            ensure!(!package.hidden, "{} is hidden; show it first with `piprobe hide --undo`", spec.name);
-            ensure!(*package.state == package::State::Listed, "the registry does not serve {}", spec.name);
-            wanted.push((package.id, wanted_version(&store, &package, spec).await?));
+        let store = match &self {
+            Self::Restore { database, .. } | Self::GrantWorker { database, .. } => database.open().await?,
+            Self::Reprobe { database, .. }
+            | Self::Rejudge { database, .. }
+            | Self::Hide { database, .. }
+            | Self::Backup { database, .. } => database.open_existing().await?,
+        };
+        match self {
+            Self::Reprobe { packages, all, .. } => reprobe(&store, &packages, all).await?,
+            Self::Rejudge { packages, .. } => {
+                let count = queue::rejudge(&store, &find_ids(&store, &packages).await?).await?;
+                println!("Re-judged {}", text::count(count, "report"));
+            }
+            Self::Hide { packages, undo, .. } => {
+                for (id, name) in find_ids(&store, &packages).await?.into_iter().zip(&packages) {
+                    store.set_hidden(id, !undo).await?;
+                    println!("{name} is {}", if undo { "shown" } else { "hidden" });
+                }
+            }
+            Self::Backup { file, .. } => {
+                store.back_up(&file).await?;
+                println!("Wrote {}", file.display());
+            }
+            Self::Restore { file, database } => {
+                store.restore(&file, &database.data_dir()?).await?;
+                println!("Restored {}", file.display());
+            }
+            Self::GrantWorker { role, .. } => {
+                JobQueue::open(&store).await?;
+                store.grant_worker(&role).await?;
+                println!("{} can now take probe jobs and hand back observations", text::printable(&role));
+            }
         }
-        let write = store.write().await?;
-        for (package_id, version) in &wanted {
-            write.owe_now(*package_id, version, &matrix).await?;
-        }
-        let count = if self.all { write.owe_all(Reason::Reprobe).await? } else { wanted.len() };
-        write.commit().await?;
-        println!("Queued {} on Pi {}", text::count(count, "package"), text::list(&matrix, 10));
         store.close().await
     }
 }
 
-#[derive(clap::Args)]
-pub struct Rejudge {
-    /// [default: all]
-    packages: Vec<PackageName>,
-    #[command(flatten)]
-    database: Database,
-}
-
-impl Rejudge {
-    pub async fn run(self) -> anyhow::Result<()> {
-        let store = self.database.open_existing().await?;
-        let count = queue::rejudge(&store, &find_ids(&store, &self.packages).await?).await?;
-        println!("Re-judged {}", text::count(count, "report"));
-        store.close().await
+async fn reprobe(store: &Store, packages: &[PackageSpec], all: bool) -> anyhow::Result<()> {
+    let matrix = pi_version::matrix(store.db()).await?;
+    ensure!(!matrix.is_empty(), "no Pi release is known yet; run `piprobe crawl` first");
+    let mut wanted = Vec::new();
+    for spec in packages {
+        let package = find(store, &spec.name).await?;
+        ensure!(!package.hidden, "{} is hidden; show it first with `piprobe hide --undo`", spec.name);
+        ensure!(*package.state == package::State::Listed, "the registry does not serve {}", spec.name);
+        wanted.push((package.id, wanted_version(store, &package, spec).await?));
     }
-}
-
-#[derive(clap::Args)]
-pub struct Hide {
-    #[arg(required = true)]
-    packages: Vec<PackageName>,
-    /// Show them again
-    #[arg(long)]
-    undo: bool,
-    #[command(flatten)]
-    database: Database,
-}
-
-impl Hide {
-    pub async fn run(self) -> anyhow::Result<()> {
-        let store = self.database.open_existing().await?;
-        for (id, name) in find_ids(&store, &self.packages).await?.into_iter().zip(&self.packages) {
-            store.set_hidden(id, !self.undo).await?;
-            println!("{name} is {}", if self.undo { "shown" } else { "hidden" });
-        }
-        store.close().await
+    let write = store.write().await?;
+    for (package_id, version) in &wanted {
+        write.owe_now(*package_id, version, &matrix).await?;
     }
-}
-
-#[derive(clap::Args)]
-pub struct GrantWorker {
-    /// A role that exists already, and owns nothing
-    role: String,
-    #[command(flatten)]
-    database: Database,
-}
-
-impl GrantWorker {
-    pub async fn run(self) -> anyhow::Result<()> {
-        let store = self.database.open().await?;
-        JobQueue::open(&store).await?;
-        store.grant_worker(&self.role).await?;
-        println!("{} can now take probe jobs and hand back observations", text::printable(&self.role));
-        store.close().await
-    }
+    let count = if all { write.owe_all(Reason::Reprobe).await? } else { wanted.len() };
+    write.commit().await?;
+    println!("Queued {} on Pi {}", text::count(count, "package"), text::list(&matrix, 10));
+    Ok(())
 }
 
 pub async fn find(store: &Store, name: &PackageName) -> anyhow::Result<package::Model> {

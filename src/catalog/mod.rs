@@ -1,7 +1,7 @@
 //! The commands that work on a catalog's database.
 
 mod admin;
-mod backup;
+
 mod database;
 mod import;
 mod notify;
@@ -19,23 +19,13 @@ pub enum Command {
     /// Track packages by name
     Add(Box<track::Add>),
     /// Make one crawl pass, and queue the probes that it calls for
-    Crawl(Box<track::Crawl>),
+    Crawl(Box<track::Tracking>),
     /// Run probes from the queue, on this or another machine
     Worker(Box<probing::WorkerCommand>),
     /// Load another catalog's dump
     Import(import::Import),
-    /// Queue packages to be probed again
-    Reprobe(admin::Reprobe),
-    /// Judge stored observations again, without running anything
-    Rejudge(admin::Rejudge),
-    /// Take packages off the site, the feeds and the queue
-    Hide(admin::Hide),
-    /// Write the catalog to a file while it runs
-    Backup(backup::Backup),
-    /// Fill an empty catalog from a backup or a SQLite catalog
-    Restore(backup::Restore),
-    /// Give a PostgreSQL role the few rights that a worker needs
-    GrantWorker(admin::GrantWorker),
+    #[command(flatten)]
+    Admin(admin::Command),
 }
 
 impl Command {
@@ -43,15 +33,10 @@ impl Command {
         match self {
             Self::Serve(command) => command.run().await?,
             Self::Add(command) => return command.run().await,
-            Self::Crawl(command) => return command.run().await,
+            Self::Crawl(tracking) => return tracking.crawl().await,
             Self::Worker(command) => command.run().await?,
             Self::Import(command) => command.run().await?,
-            Self::Reprobe(command) => command.run().await?,
-            Self::Rejudge(command) => command.run().await?,
-            Self::Hide(command) => command.run().await?,
-            Self::Backup(command) => command.run().await?,
-            Self::Restore(command) => command.run().await?,
-            Self::GrantWorker(command) => command.run().await?,
+            Self::Admin(command) => command.run().await?,
         }
         Ok(ExitCode::SUCCESS)
     }

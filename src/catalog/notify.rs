@@ -31,12 +31,6 @@ pub struct Notify {
     allow_private_webhooks: bool,
 }
 
-pub struct Senders {
-    webhooks: Arc<Webhooks>,
-    mailer: Option<Arc<Mailer>>,
-    digest_schedule: Schedule,
-}
-
 impl Notify {
     /// What the subscription form may offer.
     pub fn offer(&self) -> piprobe_web::SubscriptionOptions {
@@ -46,34 +40,27 @@ impl Notify {
         }
     }
 
-    /// `site` is the address that links in messages start with.
-    pub fn senders(&self, site: &Url) -> anyhow::Result<Senders> {
+    /// Returns the work of delivering until `stop`. `site` is the address that links in messages start with.
+    pub fn senders(self, site: &Url) -> anyhow::Result<impl AsyncFnOnce(&Store, &CancellationToken) + use<>> {
         let mailer = self.smtp_url().map(|url| {
             let from =
                 self.mail_from.as_deref().context("PIPROBE_SMTP_URL needs PIPROBE_MAIL_FROM, the sender's address")?;
             Mailer::new(url, from, site.clone()).map(Arc::new)
         });
-        Ok(Senders {
-            webhooks: Arc::new(Webhooks::new(site.clone(), self.allow_private_webhooks)?),
-            mailer: mailer.transpose()?,
-            digest_schedule: self.digest_schedule.clone(),
+        let (webhooks, mailer) =
+            (Arc::new(Webhooks::new(site.clone(), self.allow_private_webhooks)?), mailer.transpose()?);
+        Ok(async move |store: &Store, stop: &CancellationToken| {
+            let next_digest = || self.digest_schedule.next_after(Utc::now()).unwrap_or_else(Utc::now);
+            let mail = async {
+                if let Some(mailer) = &mailer {
+                    leader::run(store, "mail", stop, || deliver(store, mailer.clone(), next_digest)).await;
+                }
+            };
+            tokio::join!(leader::run(store, "webhooks", stop, || deliver(store, webhooks.clone(), next_digest)), mail);
         })
     }
 
     fn smtp_url(&self) -> Option<&str> {
         self.smtp_url.as_deref().map(str::trim).filter(|url| !url.is_empty())
-    }
-}
-
-impl Senders {
-    pub async fn run(self, store: &Store, stop: &CancellationToken) {
-        let next_digest = || self.digest_schedule.next_after(Utc::now()).unwrap_or_else(Utc::now);
-        let webhooks = leader::run(store, "webhooks", stop, || deliver(store, self.webhooks.clone(), next_digest));
-        let mail = async {
-            if let Some(mailer) = &self.mailer {
-                leader::run(store, "mail", stop, || deliver(store, mailer.clone(), next_digest)).await;
-            }
-        };
-        tokio::join!(webhooks, mail);
     }
 }

@@ -46,8 +46,9 @@ impl Serve {
         let listener = listener
             .with_context(|| format!("cannot listen on {} (set PIPROBE_LISTEN to ADDRESS:PORT)", self.listen))?;
         let local_url = local_url(listener.local_addr()?)?;
-        let senders = self.notify.senders(self.site.public_url.as_ref().unwrap_or(&local_url))?;
         self.site.subscriptions = self.notify.offer();
+        let deliver = self.notify.senders(self.site.public_url.as_ref().unwrap_or(&local_url))?;
+
         if self.site.public_url.is_none() && !listener.local_addr()?.ip().is_loopback() {
             tracing::warn!(
                 "Links in e-mail and webhooks start with {local_url}. Set PIPROBE_PUBLIC_URL to change that"
@@ -67,7 +68,7 @@ impl Serve {
         let crawler = Arc::new(Crawler::new(store.clone(), prober.registries().clone(), self.crawl).await?);
         let crawling = leader::run(&store, "crawl", &stop, || crawler.clone().run(stop.clone()).map(Ok));
         let probing = self.probing.prepare(store.clone(), prober, stop.clone()).await?;
-        tokio::join!(crawling, probing, senders.run(&store, &stop));
+        tokio::join!(crawling, probing, deliver(&store, &stop));
         serving.await??;
         store.close().await
     }

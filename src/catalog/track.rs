@@ -18,7 +18,7 @@ use crate::{EXIT_ERROR, settings::ProbeSettings};
 const NO_PI: &str = "the registry has no release of Pi, so nothing can be probed; name one in PIPROBE_PI_VERSIONS";
 
 #[derive(clap::Args)]
-struct Tracking {
+pub struct Tracking {
     #[command(flatten)]
     database: Database,
     #[command(flatten)]
@@ -101,15 +101,9 @@ async fn queue(store: &Store, spec: &PackageSpec, outcome: &Outcome) -> anyhow::
     ))
 }
 
-#[derive(clap::Args)]
-pub struct Crawl {
-    #[command(flatten)]
-    tracking: Tracking,
-}
-
-impl Crawl {
-    pub async fn run(self) -> anyhow::Result<ExitCode> {
-        let (store, crawler) = self.tracking.open().await?;
+impl Tracking {
+    pub async fn crawl(self) -> anyhow::Result<ExitCode> {
+        let (store, crawler) = self.open().await?;
         let summary = tokio::select! {
             summary = crawler.pass() => summary?,
             never = show_progress(&crawler) => match never {},

@@ -4,6 +4,7 @@
 
 use std::{
     collections::BTreeMap,
+    ffi::OsStr,
     path::PathBuf,
     process::Stdio,
     sync::{Arc, LazyLock},
@@ -51,14 +52,10 @@ impl Registries {
         for file in ["globalconfig", "userconfig"].into_iter().filter_map(text) {
             entries.extend(parse_npmrc(&String::from_utf8_lossy(&std::fs::read(file).unwrap_or_default())));
         }
-        entries.extend(std::env::vars_os().filter_map(|(name, value)| {
-            let key = name
-                .to_str()?
-                .split_at_checked("npm_config_".len())
-                .filter(|(p, _)| p.eq_ignore_ascii_case("npm_config_"))?
-                .1;
-            Some((key.to_owned(), value.into_string().ok()?))
-        }));
+        entries.extend(
+            std::env::vars_os()
+                .filter_map(|(name, value)| Some((setting_key(&name)?.to_owned(), value.into_string().ok()?))),
+        );
 
         let mut client = client_builder();
         if let Some(file) = text("cafile") {
@@ -126,14 +123,18 @@ impl Registries {
     pub async fn public_registry(&self) -> anyhow::Result<Option<Url>> {
         let Some(npm) = &self.npm else { return Ok(None) };
         let mut command = npm.command();
-        for (name, _) in std::env::vars_os() {
-            if name.to_string_lossy().to_lowercase().starts_with("npm_config_") {
-                command.env_remove(name);
-            }
+        for (name, _) in std::env::vars_os().filter(|(name, _)| setting_key(name).is_some()) {
+            command.env_remove(name);
         }
         command.args(["config", "get", "registry", "--userconfig=/dev/null/user", "--globalconfig=/dev/null/global"]);
         folder_url(npm.output(&mut command).await?.trim()).map(Some)
     }
+}
+
+/// The npm setting that an environment variable such as `npm_config_registry` sets.
+fn setting_key(variable: &OsStr) -> Option<&str> {
+    let (prefix, key) = variable.to_str()?.split_at_checked("npm_config_".len())?;
+    prefix.eq_ignore_ascii_case("npm_config_").then_some(key)
 }
 
 fn client_builder() -> reqwest::ClientBuilder {

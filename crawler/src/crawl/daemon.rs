@@ -90,18 +90,19 @@ impl Crawler {
         }
     }
 
-    async fn take_turn(&self, name: &str, schedule: &Schedule) -> anyhow::Result<Option<ScheduledRun>> {
+    async fn claim_run(&self, name: &str, schedule: &Schedule) -> anyhow::Result<Option<ScheduledRun>> {
         self.store.claim_scheduled_run(name, |last| schedule.is_due(last)).await
     }
 
     async fn serve_requests(&self) -> anyhow::Result<()> {
         let names = self.store.requested_names(REQUESTS_AT_ONCE).await?;
         let names: Vec<PackageName> = names.iter().filter_map(|name| name.parse().ok()).collect();
-        if !names.is_empty() {
-            for (name, outcome) in self.fetch_now(&names).await? {
-                if let Outcome::Failed(reason) = outcome {
-                    tracing::warn!(package = %name, "could not read {name}: {reason}");
-                }
+        if names.is_empty() {
+            return Ok(());
+        }
+        for (name, outcome) in self.fetch_now(&names).await? {
+            if let Outcome::Failed(reason) = outcome {
+                tracing::warn!(package = %name, "could not read {name}: {reason}");
             }
         }
         Ok(())
@@ -118,7 +119,7 @@ impl Crawler {
     }
 
     async fn watch_feed(&self, state: &mut LoopState) -> anyhow::Result<()> {
-        if self.take_turn("feed", &self.settings.feed_schedule).await?.is_some() {
+        if self.claim_run("feed", &self.settings.feed_schedule).await?.is_some() {
             let hourly = state.maintenance_due(Duration::from_secs(60 * 60));
             self.follow_feed(if hourly { Lookback::SixHours } else { Lookback::TenMinutes }).await?;
             self.check_pi_releases().await?;
@@ -129,8 +130,8 @@ impl Crawler {
     /// The feed misses some unpublishing, and a registry may have no feed.
     async fn recheck_oldest(&self) -> anyhow::Result<()> {
         // `start` has done the first recheck.
-        let turn = self.take_turn("recheck", &self.settings.recheck_schedule).await?;
-        let Some(previous) = turn.and_then(|turn| turn.previous) else { return Ok(()) };
+        let run = self.claim_run("recheck", &self.settings.recheck_schedule).await?;
+        let Some(previous) = run.and_then(|run| run.previous) else { return Ok(()) };
         let allowance = ((Utc::now() - previous).num_seconds() / SECS_PER_RECHECK).max(MIN_RECHECKS).unsigned_abs();
         self.recheck(Utc::now(), (self.settings.pace == Pace::Polite).then_some(allowance)).await
     }
@@ -139,7 +140,7 @@ impl Crawler {
     async fn sweep_when_due(&self, state: &mut LoopState) -> anyhow::Result<()> {
         let last: Option<Sweep> = self.store.crawl_state(SWEEP).await?;
         let owed = last.is_none_or(|last| !last.ended || (self.settings.discover && !last.discover));
-        let sweep = match self.take_turn(SWEEP, &self.settings.sweep_schedule).await?.is_some() || owed {
+        let sweep = match self.claim_run(SWEEP, &self.settings.sweep_schedule).await?.is_some() || owed {
             true => Some(self.begin_sweep(SWEEP).await?),
             false => state.unfinished.filter(|_| state.may_retry()),
         };

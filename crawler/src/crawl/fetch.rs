@@ -1,9 +1,10 @@
 //! Reading packuments into the catalog: by name at once, or from the queue in order of urgency.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use chrono::{TimeDelta, Utc};
 use futures::{StreamExt, stream};
+use itertools::Itertools;
 use piprobe_npm::{Cause, Failure, Patience, Reply, Request};
 use piprobe_shared::{PackageName, Service};
 use piprobe_store::{
@@ -26,7 +27,7 @@ const LAST_RETRY: TimeDelta = TimeDelta::days(1);
 
 /// One request for a packument.
 struct Attempt {
-    reading: FetchedPackument,
+    fetched: FetchedPackument,
     failure: Option<Failure>,
     /// Whether the name had a row in the catalog.
     tracked: bool,
@@ -46,8 +47,8 @@ impl Attempt {
         }
         // Search gives no revision, but it has shown that the package exists.
         let expected = read.generation.or((read.urgency == Urgency::Searched as i32).then_some(0))?;
-        let served = self.reading.rev.as_deref().and_then(packument::generation);
-        let lags = served.map_or(self.reading.answer == Answer::NotFound, |served| served < expected);
+        let served = self.fetched.rev.as_deref().and_then(packument::generation);
+        let lags = served.map_or(self.fetched.answer == Answer::NotFound, |served| served < expected);
         let wait = if read.attempts < CLOSE_LAG_TRIES { FIRST_RETRY } else { FIRST_RETRY * 8 };
         (lags && read.attempts < LAG_TRIES).then_some(wait)
     }
@@ -57,7 +58,7 @@ impl Crawler {
     /// Reads these packages and their download counts now, and gives the outcome for each distinct name, sorted.
     /// A name needs a row first, unless it is a Pi package. A read that may yet succeed stays queued.
     pub async fn fetch(&self, names: &[PackageName]) -> anyhow::Result<Vec<(PackageName, Outcome)>> {
-        let names: Vec<_> = names.iter().cloned().collect::<BTreeSet<_>>().into_iter().collect();
+        let names: Vec<_> = names.iter().cloned().sorted().dedup().collect();
         let mut outcomes = Vec::new();
         for names in names.chunks(self.batch_size()) {
             outcomes.extend(self.fetch_now(names).await?);
@@ -70,15 +71,15 @@ impl Crawler {
     pub(super) async fn fetch_now(&self, names: &[PackageName]) -> anyhow::Result<Vec<(PackageName, Outcome)>> {
         let asked_at = Utc::now();
         let attempts = self.attempt_all(names.to_vec(), Patience::Brief).await?;
-        let readings: Vec<_> = attempts.iter().map(|attempt| attempt.reading.clone()).collect();
+        let packuments: Vec<_> = attempts.iter().map(|attempt| attempt.fetched.clone()).collect();
         let failed = attempts.iter().filter(|a| a.failure.as_ref().is_some_and(|f| f.cause.is_transient()));
-        let again: Vec<_> = failed.map(|attempt| FetchRequest::recheck(attempt.reading.name.to_string())).collect();
+        let again: Vec<_> = failed.map(|attempt| FetchRequest::recheck(attempt.fetched.name.to_string())).collect();
 
         let write = self.store.write().await?;
-        let outcomes = write.store_packuments(&readings, asked_at).await?;
+        let outcomes = write.store_packuments(&packuments, asked_at).await?;
         write.queue_fetches(again).await?;
         write.commit().await?;
-        Ok(attempts.iter().zip(outcomes).map(|(a, outcome)| (a.reading.name.clone(), a.explain(outcome))).collect())
+        Ok(attempts.iter().zip(outcomes).map(|(a, outcome)| (a.fetched.name.clone(), a.explain(outcome))).collect())
     }
 
     /// Reads what is due in the queue, until nothing is or the registry fails a whole batch.
@@ -116,14 +117,14 @@ impl Crawler {
         }
         let names = reads.iter().map(|read| read.name.parse()).collect::<Result<_, _>>()?;
         let attempts = self.attempt_all(names, Patience::Long).await?;
-        let readings: Vec<_> = attempts.iter().map(|attempt| attempt.reading.clone()).collect();
+        let packuments: Vec<_> = attempts.iter().map(|attempt| attempt.fetched.clone()).collect();
         let reads: HashMap<_, _> = reads.iter().map(|read| (read.name.as_str(), read)).collect();
 
         let write = self.store.write().await?;
-        let outcomes = write.store_packuments(&readings, asked_at).await?;
+        let outcomes = write.store_packuments(&packuments, asked_at).await?;
         let mut finished = Vec::new();
         for attempt in &attempts {
-            let read = reads[attempt.reading.name.as_str()];
+            let read = reads[attempt.fetched.name.as_str()];
             match attempt.retry_in(read) {
                 Some(wait) => write.defer_fetch(read, Utc::now() + wait).await?,
                 None => finished.push(read.name.as_str()),
@@ -133,7 +134,7 @@ impl Crawler {
         write.commit().await?;
 
         for (attempt, outcome) in attempts.iter().zip(outcomes) {
-            summary.count(&attempt.reading.name, attempt.explain(outcome), attempt.tracked);
+            summary.count(&attempt.fetched.name, attempt.explain(outcome), attempt.tracked);
         }
         // Packages that fail each time come due together, and prove nothing about the registry.
         let first_tries = reads.values().filter(|read| read.attempts == 0).count();
@@ -148,7 +149,7 @@ impl Crawler {
         let asks: Vec<_> = names.into_iter().map(|name| (rows.remove(name.as_str()), name)).collect();
         let attempts = stream::iter(asks).map(|(row, name)| self.attempt(name, row, patience));
         let mut attempts: Vec<_> = attempts.buffer_unordered(CONCURRENCY).collect().await;
-        attempts.sort_by(|a, b| a.reading.name.cmp(&b.reading.name));
+        attempts.sort_by(|a, b| a.fetched.name.cmp(&b.fetched.name));
         Ok(attempts)
     }
 
@@ -160,18 +161,18 @@ impl Crawler {
         let anonymous = row.as_ref().is_some_and(|row| *row.origin == Origin::Requested) && self.may_be_private(&name);
         let request = Request { patience, etag, anonymous, ..self.packument_request(&name) };
         let (asked, conditional) = (name.clone(), request.etag.is_some());
-        let (reading, failure) =
+        let (fetched, failure) =
             match self.client.call(request, move |reply| read(&asked, reply, listed, conditional)).await {
-                Ok(reading) if reading.answer == Answer::Unchanged => {
-                    (FetchedPackument { rev: known.and_then(|row| row.rev.clone()), ..reading }, None)
+                Ok(fetched) if fetched.answer == Answer::Unchanged => {
+                    (FetchedPackument { rev: known.and_then(|row| row.rev.clone()), ..fetched }, None)
                 }
-                Ok(reading) => (reading, None),
+                Ok(fetched) => (fetched, None),
                 Err(failure) => {
                     let answer = Answer::Failed(failure.public_message(Service::Registry));
                     (FetchedPackument { name, etag: None, rev: None, answer }, Some(failure))
                 }
             };
-        Attempt { reading, failure, tracked: row.is_some() }
+        Attempt { fetched, failure, tracked: row.is_some() }
     }
 
     /// Whether the operator's token could open a package that a visitor, who can ask for any name, must not see.

@@ -26,9 +26,9 @@ impl Crawler {
         let etag = self.store.crawl_state::<Option<String>>(ETAG).await?.flatten();
         let conditional = etag.is_some();
         let request = Request { etag, patience: Patience::Brief, ..self.packument_request(&name) };
-        let reading = self.client.call(request, move |reply| fetch::read(&name, reply, false, conditional)).await?;
-        let Answer::Published(listing) = reading.answer else {
-            if pi_version::matrix(self.store.db()).await?.is_empty() && reading.answer != Answer::Unchanged {
+        let fetched = self.client.call(request, move |reply| fetch::read(&name, reply, false, conditional)).await?;
+        let Answer::Published(listing) = fetched.answer else {
+            if pi_version::matrix(self.store.db()).await?.is_empty() && fetched.answer != Answer::Unchanged {
                 static SAID: Once = Once::new();
                 SAID.call_once(|| {
                     tracing::warn!(
@@ -41,7 +41,7 @@ impl Crawler {
 
         let write = self.store.write().await?;
         write.store_pi_releases(&released(*listing)).await?;
-        write.set_crawl_state(ETAG, &reading.etag).await?;
+        write.set_crawl_state(ETAG, &fetched.etag).await?;
         write.commit().await
     }
 }

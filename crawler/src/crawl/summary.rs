@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, fmt, time::Duration};
 
+use itertools::Itertools;
 use piprobe_shared::{PackageName, Service, text};
 use piprobe_store::crawl::{Coverage, Outcome};
 
@@ -61,8 +62,7 @@ impl Summary {
     }
 
     fn changes(&self) -> String {
-        let [new_versions, withdrawn, same] =
-            [self.new_versions, self.withdrawn, self.same].map(|n| text::thousands(n as u64));
+        let [new_versions, withdrawn, same] = [self.new_versions, self.withdrawn, self.same].map(text::number);
         let admitted = text::count(self.admitted, "new package");
         format!("{admitted}, {new_versions} with a new version, {withdrawn} withdrawn, {same} unchanged.")
     }
@@ -88,7 +88,6 @@ impl Summary {
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let number = |n: usize| text::thousands(n as u64);
         writeln!(f, "{}", self.changes())?;
         if let Some(coverage) = &self.coverage {
             let [total, shown, held] =
@@ -114,14 +113,12 @@ impl fmt::Display for Summary {
         for problem in self.problems.values().filter(|problem| !self.failures.values().any(|said| said == *problem)) {
             writeln!(f, "Note: {problem}.")?;
         }
-        let each: Vec<_> =
-            self.traffic.iter().map(|(to, sent)| format!("{to} {}", number(sent.requests as _))).collect();
+        let each = self.traffic.iter().map(|(to, sent)| format!("{to} {}", text::number(sent.requests))).join(", ");
         write!(
             f,
-            "{} in {} ({})",
+            "{} in {} ({each})",
             text::count(self.requests(), "request"),
-            format_duration(self.elapsed.as_secs()),
-            each.join(", ")
+            format_duration(self.elapsed.as_secs())
         )?;
         match self.polite_time() {
             polite if polite > self.elapsed * 2 && polite.as_secs() >= 60 => {

@@ -1,6 +1,7 @@
 //! An e-mail's subject and body, as text and as HTML.
 
 use html_escape::encode_quoted_attribute as escape;
+use itertools::Itertools;
 use piprobe_shared::text;
 use piprobe_store::{entity::delivery::Kind, subscriptions::Notification};
 use url::Url;
@@ -62,11 +63,11 @@ impl MailBody {
     }
 
     pub fn text(&self) -> String {
-        let sections = self.sections.iter().map(|section| {
+        let mut sections = self.sections.iter().map(|section| {
             let links = section.links.iter().map(|(label, url)| format!("{label}: {url}"));
-            section.heading.iter().chain(&section.lines).cloned().chain(links).collect::<Vec<_>>().join("\n")
+            section.heading.iter().chain(&section.lines).cloned().chain(links).join("\n")
         });
-        sections.collect::<Vec<_>>().join("\n\n") + "\n"
+        sections.join("\n\n") + "\n"
     }
 
     pub fn html(&self) -> String {
@@ -77,10 +78,9 @@ impl MailBody {
             html.extend(
                 heading.iter().map(|heading| format!("<h2 style=\"font-size:1.1em\">{}</h2>\n", escape(heading))),
             );
-            let lines: Vec<_> = lines.iter().map(escape).collect();
-            let links: Vec<_> =
-                links.iter().map(|(label, url)| format!("<a href=\"{}\">{label}</a>", escape(url))).collect();
-            html += &format!("<p>{}</p>\n<p>{}</p>\n", lines.join("<br>\n"), links.join(" · "));
+            let lines = lines.iter().map(escape).join("<br>\n");
+            let links = links.iter().map(|(label, url)| format!("<a href=\"{}\">{label}</a>", escape(url))).join(" · ");
+            html += &format!("<p>{lines}</p>\n<p>{links}</p>\n");
         }
         html + "</body></html>\n"
     }

@@ -12,7 +12,7 @@ use piprobe_store::{
         report, worker,
     },
 };
-use sea_orm::{QueryOrder, QuerySelect, Set, prelude::*};
+use sea_orm::{ExprTrait, QueryOrder, QuerySelect, Set, prelude::*};
 
 use super::{
     intake,
@@ -114,7 +114,7 @@ async fn most_urgent(store: &Store) -> anyhow::Result<Vec<probe::Model>> {
         .filter(probe::Column::NotBefore.lte(Utc::now()))
         .order_by_desc(probe::Column::Priority)
         .order_by_asc(probe::Column::Id);
-    Ok(due.limit(MAX_WINDOW.min(WINDOW + PER_SLOT * slots)).all(store.db()).await?)
+    Ok(due.limit(Ord::min(MAX_WINDOW, WINDOW + PER_SLOT * slots)).all(store.db()).await?)
 }
 
 async fn job_for(store: &Store, probe: &probe::Model) -> anyhow::Result<ProbeJob> {
@@ -137,19 +137,14 @@ async fn job_for(store: &Store, probe: &probe::Model) -> anyhow::Result<ProbeJob
 }
 
 async fn move_state(write: &Write, probe_ids: Vec<i64>, from: State, to: State) -> anyhow::Result<()> {
-    let update = probe::Entity::update_many().col_expr(probe::Column::State, Expr::value(Word(to)));
-    update
-        .filter(probe::Column::Id.is_in(probe_ids))
-        .filter(probe::Column::State.eq(Word(from)))
-        .exec(write.db())
-        .await?;
-    Ok(())
+    let moved = probe::ActiveModel { state: Set(Word(to)), ..Default::default() };
+    write.update_where(moved, probe::Column::Id.is_in(probe_ids).and(probe::Column::State.eq(Word(from)))).await
 }
 
 async fn park_as_fatal(write: &Write, probe: &probe::Model) -> anyhow::Result<()> {
     let error = format!("The worker died during each of the last {MAX_STARTS} tries.");
     tracing::warn!(probe = probe.id, "Parked a probe: {error}");
     let parked = probe::ActiveModel { state: Set(Word(State::Parked)), error: Set(Some(error)), ..Default::default() };
-    probe::Entity::update_many().set(parked).filter(probe::Column::Id.eq(probe.id)).exec(write.db()).await?;
+    write.update_where(parked, probe::Column::Id.eq(probe.id)).await?;
     write.touch(&[probe.package_id]).await
 }

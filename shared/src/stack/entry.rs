@@ -1,7 +1,5 @@
 //! One line of a stack: where a package comes from, and which of its parts to load.
 
-use std::fmt;
-
 use serde_json::{Value, json};
 
 use super::Filter;
@@ -11,12 +9,15 @@ use crate::{PackageSpec, name::InvalidName, text};
 const MAX_SOURCE_BYTES: usize = 1024;
 const GIT_PREFIXES: [&str; 4] = ["git:", "https://", "http://", "ssh://"];
 
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash, strum::Display)]
 pub enum Source {
+    #[strum(to_string = "npm:{0}")]
     Npm(PackageSpec),
     /// As written, less any user name and password in a web address.
+    #[strum(to_string = "{0}")]
     Git(String),
     /// A path as written, relative to the file that lists it.
+    #[strum(to_string = "{0}")]
     Local(String),
 }
 
@@ -86,15 +87,6 @@ impl Source {
         match self {
             Self::Npm(spec) => spec.name.as_str(),
             Self::Git(written) | Self::Local(written) => written,
-        }
-    }
-}
-
-impl fmt::Display for Source {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Npm(spec) => write!(f, "npm:{spec}"),
-            Self::Git(written) | Self::Local(written) => f.write_str(written),
         }
     }
 }

@@ -85,10 +85,9 @@ pub async fn npm_pack(folder: &Path, toolchain: &Toolchain, progress: &Progress)
     if modules.symlink_metadata().is_ok_and(|found| found.is_dir()) {
         binds.push((modules, Path::new(WORK).join("node_modules")));
     }
-    let runner = toolchain.install_sandbox(mounts, binds, progress).await?;
-    let output = runner
-        .run(&["sh", "-c", &format!("mkdir -p {WORK} && cd {WORK} && {SCRIPT}"), ARCHIVE], "/home", TIMEOUT)
-        .await?;
+    let sandbox = toolchain.install_sandbox(mounts, binds, progress).await?;
+    let script = format!("mkdir -p {WORK} && cd {WORK} && {SCRIPT}");
+    let output = sandbox.run_with_node(&["sh", "-c", &script, ARCHIVE], "/home", TIMEOUT).await?;
     if !output.succeeded() {
         return Err(ProbeError::BadPackage(format!(
             "`npm pack` failed for {} in the sandbox, which has no network. Run `npm pack` yourself, and probe the tarball.\n{}",

@@ -13,10 +13,6 @@ use crate::{
 
 const RESOURCES: Resources = Resources { memory_bytes: 4 << 30, tasks: 512, disk_bytes: 3 << 30, files: 300_000 };
 
-pub struct InstallSandbox {
-    pub sandbox: Sandbox,
-}
-
 impl Toolchain {
     /// `binds` are read-only host folders that appear inside writable ones.
     pub async fn install_sandbox(
@@ -24,15 +20,16 @@ impl Toolchain {
         mut mounts: Vec<Mount>,
         binds: Vec<(PathBuf, PathBuf)>,
         progress: &Progress,
-    ) -> Result<InstallSandbox, ProbeError> {
+    ) -> Result<Sandbox, ProbeError> {
         mounts.push(self.node(progress).await?.mount());
         let config = SandboxConfig { mounts, binds, ..SandboxConfig::new("localhost", "build", RESOURCES) };
-        Ok(InstallSandbox { sandbox: Sandbox::start(config).await?.0 })
+        Ok(Sandbox::start(config).await?.0)
     }
 }
 
-impl InstallSandbox {
-    pub async fn run(&self, argv: &[&str], cwd: &str, timeout: Duration) -> anyhow::Result<Output> {
+impl Sandbox {
+    /// Runs a command in an install sandbox, with Node on its path.
+    pub(crate) async fn run_with_node(&self, argv: &[&str], cwd: &str, timeout: Duration) -> anyhow::Result<Output> {
         let path = format!("{}/bin:/usr/bin:/bin", Node::INSIDE);
         let env = [("PATH", path.as_str()), ("HOME", "/home"), ("npm_config_update_notifier", "false")];
         let program = Program {
@@ -41,6 +38,6 @@ impl InstallSandbox {
             cwd: cwd.into(),
             terminal: None,
         };
-        self.sandbox.run(program, timeout).await
+        self.run(program, timeout).await
     }
 }

@@ -66,11 +66,11 @@ pub async fn run(
                 .to_owned();
         }
     }
-    let runner = toolchain.install_sandbox(mounts, Vec::new(), progress).await?;
-    let listener = runner.sandbox.listen(Endpoint::Tcp((Ipv4Addr::LOCALHOST, proxy::PORT).into())).await?;
+    let sandbox = toolchain.install_sandbox(mounts, Vec::new(), progress).await?;
+    let listener = sandbox.listen(Endpoint::Tcp((Ipv4Addr::LOCALHOST, proxy::PORT).into())).await?;
     let _server = AbortOnDropHandle::new(tokio::spawn(http::serve(listener, proxy.clone())));
     let argv: Vec<_> = command.split_whitespace().chain([registry.as_str()]).collect();
-    let output = runner.run(&argv, &cwd.to_string_lossy(), TIMEOUT).await?;
+    let output = sandbox.run_with_node(&argv, &cwd.to_string_lossy(), TIMEOUT).await?;
 
     // An optional dependency that an outage kept out would be blamed on the package later.
     if let Some(outage) = proxy.log().outage {
@@ -80,7 +80,7 @@ pub async fn run(
         return Ok(Ok(()));
     }
     let log = output.log();
-    if let Some(limit) = runner.sandbox.status().limit {
+    if let Some(limit) = sandbox.status().limit {
         return Err(ProbeError::BadPackage(format!(
             "the package with its dependencies is too large: the install went past the {limit} limit"
         )));

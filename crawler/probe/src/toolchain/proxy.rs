@@ -68,11 +68,8 @@ fn is_from_registry(spec: &str) -> bool {
         },
         None => spec.to_owned(),
     };
-    !range.contains([':', '/', '\\'])
-        && !range.starts_with('.')
-        && !range.ends_with(".tgz")
-        && !range.ends_with(".gz")
-        && !range.ends_with(".tar")
+    let is_archive = [".tgz", ".gz", ".tar"].iter().any(|ending| range.ends_with(ending));
+    !range.contains([':', '/', '\\']) && !range.starts_with('.') && !is_archive
 }
 
 fn is_remote(spec: &str) -> bool {

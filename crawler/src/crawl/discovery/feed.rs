@@ -71,9 +71,9 @@ impl Crawler {
             let cursor = reached.unwrap_or(seen_to).max(seen_to.min(head));
 
             let rows = page.rows.iter().filter(|row| self.client.is_public(&row.id));
-            let sightings = rows.map(|row| row.sighting(self.interest_in(row, seen_to))).collect();
+            let names = rows.map(|row| row.discovered(self.interest_in(row, seen_to))).collect();
             let write = self.store.write().await?;
-            write.store_discovered_names(sightings).await?;
+            write.store_discovered_names(names).await?;
             if !any_rows || reached.is_some() {
                 write.set_crawl_state(&self.cursor_key(Service::Feed), &cursor).await?;
             }

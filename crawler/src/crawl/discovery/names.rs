@@ -65,7 +65,7 @@ impl Crawler {
             let wanted =
                 rows.iter().filter(|row| (read_whole || has_pi_word(&row.id)) && self.client.is_public(&row.id));
             let write = self.store.write().await?;
-            write.store_discovered_names(wanted.map(|row| row.sighting(Some(Urgency::Listed))).collect()).await?;
+            write.store_discovered_names(wanted.map(|row| row.discovered(Some(Urgency::Listed))).collect()).await?;
             write.set_crawl_state(key, &cursor).await?;
             write.commit().await?;
             tracker

@@ -53,7 +53,7 @@ impl Row {
     }
 
     /// `if_unknown` is how soon to read it when the catalog does not have it.
-    pub fn sighting(&self, if_unknown: Option<Urgency>) -> DiscoveredName {
+    pub fn discovered(&self, if_unknown: Option<Urgency>) -> DiscoveredName {
         DiscoveredName {
             name: self.id.clone(),
             rev: self.rev.clone(),
@@ -107,7 +107,7 @@ mod tests {
             let good = json!({"seq": 9, "id": "pi-a", "changes": [{"rev": "7-ab"}]});
             let text = json!({"results": [odd, good], "last_seq": 9}).to_string();
             let page = parse_page(&Object::parse(&text).unwrap()).unwrap();
-            let last = page.rows.last().unwrap().sighting(None);
+            let last = page.rows.last().unwrap().discovered(None);
             prop_assert_eq!((last.name.as_str(), last.generation, page.extent), ("pi-a", Some(7), Some(9)));
         }
     }

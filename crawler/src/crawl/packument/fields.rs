@@ -1,8 +1,7 @@
 //! A manifest's fields in each of the shapes that authors give them, made bounded and printable.
 
-use std::collections::HashSet;
-
 use chrono::{DateTime, Datelike, Utc};
+use itertools::Itertools;
 use piprobe_npm::PI_PACKAGE;
 use piprobe_shared::text;
 use serde_json::Value;
@@ -34,11 +33,6 @@ fn line(words: &str, max_chars: usize) -> Option<String> {
     Some(text::one_line(words, max_chars)).filter(|line| !line.is_empty())
 }
 
-fn distinct(items: impl IntoIterator<Item = String>) -> impl Iterator<Item = String> {
-    let mut seen = HashSet::new();
-    items.into_iter().filter(move |item| seen.insert(item.clone()))
-}
-
 /// `["a", "b"]` or `"a, b"`.
 pub fn keywords(manifest: &Object) -> Vec<String> {
     let words: Vec<String> = match manifest.get("keywords") {
@@ -46,7 +40,7 @@ pub fn keywords(manifest: &Object) -> Vec<String> {
         Some(Value::Array(words)) => words.iter().filter_map(|word| line(word.as_str()?, 100)).collect(),
         _ => Vec::new(),
     };
-    let kept = distinct(words).enumerate().filter(|(place, word)| *place < MAX_KEYWORDS || word == KEYWORD);
+    let kept = words.into_iter().unique().enumerate().filter(|(place, word)| *place < MAX_KEYWORDS || word == KEYWORD);
     kept.map(|(_, word)| word).collect()
 }
 
@@ -62,7 +56,7 @@ pub fn license(manifest: &Object) -> Option<String> {
 pub fn maintainers(object: &Object) -> Option<Vec<String>> {
     let user = |item: Value| line(string_or(&item, "name")?.split(['<', '(']).next()?, 100);
     let users = items(object, "maintainers").into_iter().filter_map(user).filter(|user| !user.contains('@'));
-    Some(distinct(users).take(MAX_MAINTAINERS).collect::<Vec<_>>()).filter(|users| !users.is_empty())
+    Some(users.unique().take(MAX_MAINTAINERS).collect::<Vec<_>>()).filter(|users| !users.is_empty())
 }
 
 /// A message or `true`. `false` and `""` take a deprecation back.

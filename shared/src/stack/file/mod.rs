@@ -68,13 +68,8 @@ impl StackFile {
         Ok(file.without_repeats(name.ends_with(".pi/settings.json")))
     }
 
-    /// A stack of sources that were given one by one.
-    pub fn from_entries(packages: Vec<Entry>) -> Self {
-        Self { packages, ..Self::default() }.without_repeats(false)
-    }
-
     /// Of two entries for one package Pi uses the first, but in a project's settings the last.
-    fn without_repeats(mut self, last_wins: bool) -> Self {
+    pub(super) fn without_repeats(mut self, last_wins: bool) -> Self {
         let mut positions = HashMap::new();
         for mut entry in std::mem::take(&mut self.packages) {
             let position = *positions.entry(entry.source.identity()).or_insert(self.packages.len());

@@ -29,14 +29,14 @@ pub(super) fn parse(document: &Document) -> Result<StackFile, ParseError> {
         document.error(offset, format!("invalid TOML: {}", document.paste_damage(offset).unwrap_or(error.message())))
     })?;
     let mut file = StackFile { format: Format::Orbi, ..StackFile::default() };
-    note_slips(document, root.get_ref(), &[LIST_KEY], &mut file);
+    note_misspelled_keys(document, root.get_ref(), &[LIST_KEY], &mut file);
     let Some(list) = root.get_ref().get(LIST_KEY) else { return Ok(file) };
     let tables = list.get_ref().as_array().ok_or_else(|| not_a_table(document, list))?;
     document.check_length(list.span().start, tables.len())?;
     let mut listed = HashSet::new();
     for item in tables.iter() {
         let table = item.get_ref().as_table().ok_or_else(|| not_a_table(document, item))?;
-        note_slips(document, table, &ENTRY_KEYS, &mut file);
+        note_misspelled_keys(document, table, &ENTRY_KEYS, &mut file);
         let written = table.get("source");
         let offset = written.unwrap_or(item).span().start;
         let source = source(written).map_err(|cause| document.error(offset, cause))?;
@@ -78,7 +78,7 @@ fn not_a_table(document: &Document, value: &Spanned<DeValue>) -> ParseError {
     document.error(value.span().start, "each extension must be a table headed [[pi_extensions]], with two brackets")
 }
 
-fn note_slips(document: &Document, table: &DeTable, known: &[&str], file: &mut StackFile) {
-    let slips = table.keys().filter_map(|key| document.misspelled_key(key.span().start, key.get_ref(), known));
-    file.findings.extend(slips.take(MAX_ENTRIES.saturating_sub(file.findings.len())));
+fn note_misspelled_keys(document: &Document, table: &DeTable, known: &[&str], file: &mut StackFile) {
+    let typos = table.keys().filter_map(|key| document.misspelled_key(key.span().start, key.get_ref(), known));
+    file.findings.extend(typos.take(MAX_ENTRIES.saturating_sub(file.findings.len())));
 }

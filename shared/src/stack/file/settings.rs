@@ -97,12 +97,10 @@ impl<'a> Reader<'a> {
                 self.ignored(first, format!("\"{key}\" is set twice, and Pi reads only the last."), "Merge them.");
             }
         }
-        let document = self.document;
-        let slips = object
-            .0
-            .iter()
-            .filter_map(|(key, value)| document.misspelled_key(document.offset_of(value.get()), key, keys));
-        self.findings.extend(slips.take(MAX_ENTRIES.saturating_sub(self.findings.len())));
+        let typos =
+            object.0.iter().filter_map(|(key, value)| self.document.misspelled_key(self.offset(value), key, keys));
+        let typos: Vec<_> = typos.take(MAX_ENTRIES.saturating_sub(self.findings.len())).collect();
+        self.findings.extend(typos);
         Ok(object)
     }
 

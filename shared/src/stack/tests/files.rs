@@ -141,7 +141,8 @@ fn entries() -> impl Strategy<Value = Vec<Entry>> {
         filter: Filter { extensions, skills, ..Filter::default() },
         ..Source::from_setting(&source).unwrap().into()
     });
-    proptest::collection::vec(entry, 0..6).prop_map(|entries| StackFile::from_entries(entries).packages)
+    proptest::collection::vec(entry, 0..6)
+        .prop_map(|packages| StackFile { packages, ..StackFile::default() }.without_repeats(false).packages)
 }
 
 proptest! {
