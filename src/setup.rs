@@ -43,10 +43,8 @@ pub async fn doctor(settings: ProbeSettings) -> anyhow::Result<ExitCode> {
         let probe = folder.join(format!("writable-{}", std::process::id()));
         let written = std::fs::create_dir_all(&probe).and_then(|()| std::fs::remove_dir(&probe));
         written.map(|()| folder.display().to_string()).map_err(|error| {
-            anyhow::anyhow!(
-                "cannot write in {}: {error}. Set PIPROBE_CACHE_DIR to a folder that you can.",
-                folder.display()
-            )
+            let folder = folder.display();
+            anyhow::anyhow!("cannot write in {folder}: {error}. Set PIPROBE_CACHE_DIR to a folder that you can.")
         })
     });
     let cache_works = show("Cache", cache);
@@ -67,14 +65,8 @@ pub async fn doctor(settings: ProbeSettings) -> anyhow::Result<ExitCode> {
         prober.check_control(&version, &progress).await?;
         Ok(format!("{version} answers the scripted model in the sandbox"))
     };
-    let all_work = cache_works
-        && sandbox_works
-        && show(
-            "Node",
-            prober.tools(&progress).await.map(|version| format!("{version}, with npm and pnpm")).map_err(Into::into),
-        )
-        && show("Pi", pi.await)
-        && registry_works;
+    let node = async { Ok(format!("{}, with npm and pnpm", prober.tools(&progress).await?)) };
+    let all_work = cache_works && sandbox_works && show("Node", node.await) && show("Pi", pi.await) && registry_works;
     Ok(if all_work { ExitCode::SUCCESS } else { EXIT_ERROR.into() })
 }
 

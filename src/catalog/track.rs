@@ -86,19 +86,14 @@ async fn queue(store: &Store, spec: &PackageSpec, outcome: &Outcome) -> anyhow::
         }
     }
     let version = admin::wanted_version(store, &package, spec).await?;
-    let headline = pi_version::matrix(store.db())
-        .await?
-        .into_iter()
-        .next()
-        .with_context(|| format!("{name} is tracked, but {NO_PI}"))?;
+    let headline = pi_version::matrix(store.db()).await?.into_iter().next();
+    let headline = headline.with_context(|| format!("{name} is tracked, but {NO_PI}"))?;
     let is_probed = match spec.wanted {
         Some(_) => store.request_probe(package.id, &version, &headline).await? == ProbeRequested::AlreadyProbed,
         None => piprobe_store::entity::report::find(package.id, &version, &headline).count(store.db()).await? > 0,
     };
-    Ok(format!(
-        "Tracking {name}@{version}: {} on Pi {headline}",
-        if is_probed { "already probed" } else { "queued for a probe" }
-    ))
+    let state = if is_probed { "already probed" } else { "queued for a probe" };
+    Ok(format!("Tracking {name}@{version}: {state} on Pi {headline}"))
 }
 
 impl Tracking {

@@ -59,11 +59,8 @@ impl Allowance {
     fn covers(&self, report: &Report) -> bool {
         let package = self.package.trim_start_matches("npm:");
         let source = report.package.source.trim_start_matches("npm:");
-        let is_same_path = || {
-            Path::new(package)
-                .canonicalize()
-                .is_ok_and(|path| Path::new(source).canonicalize().is_ok_and(|own| own == path))
-        };
+        let real = |path: &str| Path::new(path).canonicalize().ok();
+        let is_same_path = || real(package).is_some_and(|path| real(source) == Some(path));
         let is_named = package == report.package.name || package == source || is_same_path();
         is_named && self.verdict == report.verdict
     }

@@ -61,18 +61,14 @@ pub fn package(report: &Report, verbose: bool) -> Vec<Block> {
         ("Hosts", list(effects.hosts.iter().map(|effect| format!("{} ({})", effect.host, effect.phase)).collect())),
     ];
     if verbose {
-        facts.push((
-            "Writes",
-            list(effects.files.iter().map(|effect| format!("{} ({})", effect.path, effect.phase)).collect()),
-        ));
+        let writes = effects.files.iter().map(|effect| format!("{} ({})", effect.path, effect.phase));
+        facts.push(("Writes", list(writes.collect())));
         facts.push(("Reads", list(effects.reads.iter().map(|effect| effect.path.clone()).collect())));
         facts.push(("Runs", list(effects.processes.iter().map(|effect| effect.command.clone()).collect())));
     }
     facts.push(("Given", list([&configuration.files[..], &configuration.env, &configuration.pi_args].concat())));
-    facts.push((
-        "Probed on",
-        format!("Pi {}, Node {}, rules {}", report.pi_version, probe.node_version, probe.rules_version),
-    ));
+    let versions = format!("Pi {}, Node {}, rules {}", report.pi_version, probe.node_version, probe.rules_version);
+    facts.push(("Probed on", versions));
     facts.retain(|(_, value)| !value.is_empty());
 
     let use_case =
@@ -122,10 +118,8 @@ pub fn stack(stack: &StackReport, verbose: bool) -> Vec<Block> {
 pub fn failures(results: &[GateResult]) -> Block {
     // The set's own errors have been shown already.
     let failures = results.iter().filter(|result| result.gate != RUN_TOGETHER).flat_map(|result| {
-        result
-            .failures
-            .iter()
-            .map(|failure| item(Label(Tone::Bad, result.gate.clone()), format!("{}: {failure}", result.subject)))
+        let line = |failure| item(Label(Tone::Bad, result.gate.clone()), format!("{}: {failure}", result.subject));
+        result.failures.iter().map(line)
     });
     Block::Items("Failed", failures.collect())
 }

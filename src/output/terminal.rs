@@ -15,11 +15,8 @@ pub fn render(blocks: &[Block]) -> String {
     for block in blocks.iter().filter(|block| !block.is_empty()) {
         match block {
             Block::Title { verdict, subject, summary } => {
-                lines.push(format!(
-                    "{}  {}",
-                    paint(verdict.0).bold().apply_to(&verdict.1),
-                    style(clean(subject)).bold()
-                ));
+                let verdict = paint(verdict.0).bold().apply_to(&verdict.1);
+                lines.push(format!("{verdict}  {}", style(clean(subject)).bold()));
                 lines.push(hanging(String::new(), summary));
             }
             Block::Table(heading, rows) => {

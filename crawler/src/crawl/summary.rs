@@ -98,11 +98,8 @@ impl fmt::Display for Summary {
             )?;
         }
         if !self.not_found.is_empty() {
-            writeln!(
-                f,
-                "Not found in this registry: {}.",
-                text::list(self.not_found.iter().map(PackageName::as_str), 20)
-            )?;
+            let names = text::list(self.not_found.iter().map(PackageName::as_str), 20);
+            writeln!(f, "Not found in this registry: {names}.")?;
         }
         for line in self.failure_lines() {
             writeln!(f, "{line}")?;

@@ -42,20 +42,15 @@ impl ChatMessage {
 }
 
 pub fn slack(message: &ChatMessage) -> Value {
-    let words = text::clip(&message.without_mentions(), MAX_CHARS)
-        .replace('&', "&amp;")
-        .replace('<', "&lt;")
-        .replace('>', "&gt;");
+    let words = text::clip(&message.without_mentions(), MAX_CHARS);
+    let words = html_escape::encode_text(&words);
     json!({"text": format!("{words}\n{}", message.link), "mrkdwn": false, "unfurl_links": false})
 }
 
 pub fn discord(message: &ChatMessage) -> Value {
     const SUPPRESS_EMBEDS: u32 = 4;
-    let words: String = message
-        .without_mentions()
-        .chars()
-        .flat_map(|c| "\\*_~`|<>[]#".contains(c).then_some('\\').into_iter().chain([c]))
-        .collect();
+    let escape = |c: char| "\\*_~`|<>[]#".contains(c).then_some('\\').into_iter().chain([c]);
+    let words: String = message.without_mentions().chars().flat_map(escape).collect();
     let content = format!("{}\n{}", text::clip(&words, MAX_CHARS), message.link);
     json!({"content": content, "allowed_mentions": {"parse": []}, "flags": SUPPRESS_EMBEDS})
 }

@@ -69,9 +69,6 @@ pub async fn deliver<C: Sender>(
 
 /// The page that a notification's secret link opens.
 fn secret_link(site: &Url, notification: &Notification) -> String {
-    format!(
-        "{}/subscriptions/{}",
-        site.as_str().trim_end_matches('/'),
-        notification.token.as_deref().unwrap_or_default()
-    )
+    let token = notification.token.as_deref().unwrap_or_default();
+    format!("{}/subscriptions/{token}", site.as_str().trim_end_matches('/'))
 }

@@ -78,14 +78,12 @@ impl Webhooks {
         let permit = self.starting.acquire().await;
         let (id, timestamp, body) =
             (notification.message_id(), Utc::now().timestamp(), self.body(notification).to_string());
+        let signature = sign(notification.subscription.secret.as_deref().unwrap_or_default(), &id, timestamp, &body);
         let request = self
             .client
             .post(url)
             .header(header::CONTENT_TYPE, "application/json")
-            .header(
-                "webhook-signature",
-                sign(notification.subscription.secret.as_deref().unwrap_or_default(), &id, timestamp, &body),
-            )
+            .header("webhook-signature", signature)
             .header("webhook-id", id)
             .header("webhook-timestamp", timestamp);
         let mut response = std::pin::pin!(request.body(body).send());

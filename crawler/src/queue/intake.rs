@@ -97,10 +97,8 @@ async fn advance(write: &Write, probe: &probe::Model, event: Event) -> anyhow::R
         Event::TreeUnchanged => _ = probe::ActiveModel { starts: Set(0), ..row }.update(write.db()).await?,
         Event::Judged(mut judged) => {
             let report = &mut judged.report;
-            ensure!(
-                report.package.name == name && report.pi_version == pi,
-                "it is about another package or another Pi"
-            );
+            let is_as_asked = report.package.name == name && report.pi_version == pi;
+            ensure!(is_as_asked, "it is about another package or another Pi");
             // A manifest may spell its version differently from the registry.
             report.package.version = version.to_owned();
             let verdict = report.verdict;

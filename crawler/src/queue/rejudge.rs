@@ -59,11 +59,8 @@ async fn rejudge_batch(store: &Store, wanted: Condition, after_id: i64) -> anyho
         let write = store.write().await?;
         for (row, judged) in judgements {
             // A fresh probe may have replaced it meanwhile.
-            if report::Entity::find_by_id(row.id)
-                .one(write.db())
-                .await?
-                .is_some_and(|now| now.probed_at == row.probed_at)
-            {
+            let current = report::Entity::find_by_id(row.id).one(write.db()).await?;
+            if current.is_some_and(|now| now.probed_at == row.probed_at) {
                 write.record_rejudged(&row, judged).await?;
             }
         }

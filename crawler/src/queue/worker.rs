@@ -122,12 +122,10 @@ impl Worker {
                 problem: Set(problem.borrow_and_update().clone()),
                 seen_at: Set(Utc::now()),
             };
-            let refresh = OnConflict::column(worker::Column::Name)
-                .update_columns([worker::Column::Problem, worker::Column::SeenAt])
-                .to_owned();
-            if let Err(error) =
-                worker::Entity::insert(row).on_conflict(refresh).exec_without_returning(self.jobs.store().db()).await
-            {
+            let mut refresh = OnConflict::column(worker::Column::Name);
+            refresh.update_columns([worker::Column::Problem, worker::Column::SeenAt]);
+            let upsert = worker::Entity::insert(row).on_conflict(refresh);
+            if let Err(error) = upsert.exec_without_returning(self.jobs.store().db()).await {
                 tracing::debug!("Cannot report the status: {error}");
             }
             let _ = timeout(STATUS_INTERVAL, problem.changed()).await;

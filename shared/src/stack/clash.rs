@@ -57,10 +57,8 @@ fn conflict(kind: ConflictKind, name: &str, owners: &[Owner], started: Option<&J
         ConflictEffect::LastWins => format!("and Pi keeps the one from {}", packages.last()?),
         ConflictEffect::Renamed => {
             let unless = if possible { "unless they settle it between them, " } else { "" };
-            format!(
-                "and {unless}Pi silently renames them /{shown}:1, /{shown}:2{}",
-                if owners.len() > 2 { " and so on" } else { "" }
-            )
+            let more = if owners.len() > 2 { " and so on" } else { "" };
+            format!("and {unless}Pi silently renames them /{shown}:1, /{shown}:2{more}")
         }
     };
     let each = if owners.len() == 2 { "both" } else { "all" };

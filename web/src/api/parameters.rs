@@ -45,11 +45,8 @@ impl IntoParams for SearchParameters {
             parameters.push(optional(facet.into(), &about, ArrayBuilder::new().items(value)));
         }
         let sorts = text().enum_values(Some(Sort::VARIANTS.iter().map(Sort::to_string)));
-        parameters.push(optional(
-            "sort",
-            "Packages that lack the figure come last. The default is `relevance`.",
-            sorts,
-        ));
+        let about = "Packages that lack the figure come last. The default is `relevance`.";
+        parameters.push(optional("sort", about, sorts));
         let cursor = text().pattern(Some("^([0-9a-f]{48})?$"));
         parameters.extend([limit(), optional("cursor", "The `next_cursor` of the page before.", cursor)]);
         parameters

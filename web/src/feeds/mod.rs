@@ -113,16 +113,10 @@ async fn list_changes(context: RequestContext) -> Result<Json<ChangeList>> {
         ..ChangeSelection::from_params(params)?.filter()
     };
     let cursor = params.get("cursor").unwrap_or("0");
-    let after = cursor
-        .parse()
-        .ok()
-        .filter(|id| *id >= 0)
-        .ok_or_else(|| refuse("cursor", cursor, "a next_cursor from this list"))?;
-    let rows = context
-        .app
-        .store
-        .changes(&filter, ChangePage::After(after), params.limit(PAGE_SIZE, PAGE_SIZE)? as u64)
-        .await?;
+    let after = cursor.parse().ok().filter(|id| *id >= 0);
+    let after = after.ok_or_else(|| refuse("cursor", cursor, "a next_cursor from this list"))?;
+    let limit = params.limit(PAGE_SIZE, PAGE_SIZE)? as u64;
+    let rows = context.app.store.changes(&filter, ChangePage::After(after), limit).await?;
     let items = rows.iter().map(|row| ChangeItem::new(row, &context.origin)).collect();
     Ok(Json(ChangeList { items, next_cursor: rows.last().map(|row| row.id.to_string()) }))
 }

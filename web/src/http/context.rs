@@ -30,11 +30,8 @@ impl FromRequestParts<App> for RequestContext {
             None => {
                 let host = parts.headers.get(header::HOST).and_then(|host| Authority::try_from(host.as_bytes()).ok());
                 let is_secure = parts.headers.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https");
-                format!(
-                    "{}://{}",
-                    if is_secure { "https" } else { "http" },
-                    host.as_ref().map_or("localhost", Authority::as_str)
-                )
+                let scheme = if is_secure { "https" } else { "http" };
+                format!("{scheme}://{}", host.as_ref().map_or("localhost", Authority::as_str))
             }
         };
         Ok(Self {
@@ -80,9 +77,7 @@ pub fn json_body<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
         return Err(Problem::bad_request("The body must be a JSON object."));
     }
     serde_json::from_slice(body).map_err(|error| {
-        Problem::bad_request(format!(
-            "The body cannot be read: {}.",
-            piprobe_shared::text::one_line(&error.to_string(), 300)
-        ))
+        let cause = piprobe_shared::text::one_line(&error.to_string(), 300);
+        Problem::bad_request(format!("The body cannot be read: {cause}."))
     })
 }

@@ -91,13 +91,11 @@ async fn respond(
     }
     let preferences = body::Preferences::of(&method, request.headers());
     let reads = is_read(&method, uri.path());
+    let is_preflight =
+        method == Method::OPTIONS && request.headers().contains_key(header::ACCESS_CONTROL_REQUEST_METHOD);
     let response = match admit(&app, &request, client) {
         Err(problem) => problem.into_response(),
-        Ok(())
-            if method == Method::OPTIONS && request.headers().contains_key(header::ACCESS_CONTROL_REQUEST_METHOD) =>
-        {
-            preflight(uri.path())
-        }
+        Ok(()) if is_preflight => preflight(uri.path()),
         Ok(()) => tokio::time::timeout(TIME_LIMIT, next.run(request)).await.unwrap_or_else(|_| {
             Problem::new(StatusCode::SERVICE_UNAVAILABLE, "The request took too long. Try again.").into_response()
         }),
@@ -138,13 +136,11 @@ fn is_read(method: &Method, path: &str) -> bool {
 }
 
 fn preflight(path: &str) -> Response {
-    let methods = if is_read(&Method::POST, path) { "GET, HEAD, POST" } else { "GET, HEAD" };
+    let (methods, request_header) =
+        if is_read(&Method::POST, path) { ("GET, HEAD, POST", "content-type") } else { ("GET, HEAD", "if-none-match") };
     let headers = [
         (header::ACCESS_CONTROL_ALLOW_METHODS, methods),
-        (
-            header::ACCESS_CONTROL_ALLOW_HEADERS,
-            if methods.ends_with("POST") { "content-type" } else { "if-none-match" },
-        ),
+        (header::ACCESS_CONTROL_ALLOW_HEADERS, request_header),
         (header::ACCESS_CONTROL_MAX_AGE, "86400"),
     ];
     (StatusCode::NO_CONTENT, headers).into_response()

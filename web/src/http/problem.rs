@@ -44,6 +44,10 @@ impl Problem {
         Self::new(StatusCode::NOT_FOUND, detail)
     }
 
+    pub fn conflict(detail: impl Into<String>) -> Self {
+        Self::new(StatusCode::CONFLICT, detail)
+    }
+
     pub fn too_many(what: &str, wait_secs: u64) -> Self {
         let detail =
             format!("Too many {what} from your address. Try again in {}.", text::count(wait_secs as usize, "second"));
@@ -61,10 +65,8 @@ impl Problem {
 impl From<anyhow::Error> for Problem {
     fn from(error: anyhow::Error) -> Self {
         tracing::error!("a request failed: {error:#}");
-        Self::new(
-            StatusCode::INTERNAL_SERVER_ERROR,
-            "The catalog could not answer. The cause is in its log; try again soon.",
-        )
+        let detail = "The catalog could not answer. The cause is in its log; try again soon.";
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, detail)
     }
 }
 

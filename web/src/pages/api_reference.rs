@@ -43,24 +43,15 @@ pub fn show_api(context: &RequestContext, document: &Value) -> Response {
     groups.sort_by_key(|(tag, _)| (*tag != "Packages", *tag == "Operations"));
     let lead = words(&document["info"]["description"]);
     let example = format!("curl '{}/api/v1/packages?q=web+search&verdict=ready'", context.origin);
+    let types = entries(&document["components"]["schemas"]).map(|(name, schema)| named_type(name, schema));
+    let basics = [snippet("the example", &example), bullets("differences", CONVENTIONS.map(Html::text))];
     let body = [
         page_heading("API", lead, button_link("/api/v1/openapi.json", "OpenAPI document")),
-        section(
-            "basics",
-            "Basics",
-            join([snippet("the example", &example), bullets("differences", CONVENTIONS.map(Html::text))]),
-        ),
+        section("basics", "Basics", join(basics)),
         each(groups.into_iter().enumerate(), |(at, (tag, operations))| {
             section(&format!("group-{at}"), tag, bullets("rows folded", operations))
         }),
-        section(
-            "types",
-            "Types",
-            bullets(
-                "rows folded",
-                entries(&document["components"]["schemas"]).map(|(name, schema)| named_type(name, schema)),
-            ),
-        ),
+        section("types", "Types", bullets("rows folded", types)),
     ];
     Page::new("API", lead, join(body)).respond(context)
 }

@@ -24,11 +24,8 @@ pub async fn show_changes(context: RequestContext) -> Result<Response> {
         include_unannounced: view == "all",
     };
     let before = params.parsed("before", "the number of a change")?;
-    let mut entries = context
-        .app
-        .store
-        .changes(&filter, ChangePage::Before(before.unwrap_or(i64::MAX)), PAGE_SIZE as u64 + 1)
-        .await?;
+    let page = ChangePage::Before(before.unwrap_or(i64::MAX));
+    let mut entries = context.app.store.changes(&filter, page, PAGE_SIZE as u64 + 1).await?;
     let older = (entries.len() > PAGE_SIZE).then(|| entries[PAGE_SIZE - 1].id);
     entries.truncate(PAGE_SIZE);
 
@@ -41,11 +38,8 @@ pub async fn show_changes(context: RequestContext) -> Result<Response> {
     let here = |view: &str| -> Link { follow_link("/changes", &follow).with("show", view) };
     let tabs: Html = VIEWS.iter().map(|&(value, label)| tab(here(value).done(), label, value == view)).collect();
     let list = if entries.is_empty() {
-        empty(
-            "Nothing has changed yet",
-            "An entry is made when a release of a package, of a dependency or of Pi changes what a probe sees.",
-            Html::default(),
-        )
+        let why = "An entry is made when a release of a package, of a dependency or of Pi changes what a probe sees.";
+        empty("Nothing has changed yet", why, Html::default())
     } else {
         lists::changes(&entries)
     };

@@ -48,11 +48,8 @@ pub async fn show_comparison(context: RequestContext) -> Result<Response> {
         .with_all("package", columns.iter().map(|column| &column.spec))
         .with("pi", pi.unwrap_or_default());
     let table = if columns.is_empty() {
-        empty(
-            "Nothing to compare yet",
-            "Add a package above, or select some on the page of a job.",
-            button_link("/#picks", "See the jobs"),
-        )
+        let advice = "Add a package above, or select some on the page of a job.";
+        empty("Nothing to compare yet", advice, button_link("/#picks", "See the jobs"))
     } else {
         grid("Comparison", headings(&columns, pi), rows(&columns))
     };

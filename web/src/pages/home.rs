@@ -25,11 +25,8 @@ pub async fn show_home(context: RequestContext) -> Result<Response> {
     let workers = app.workers().await?;
     let changes = app.store.changes(&ChangeFilter::default(), ChangePage::Before(i64::MAX), CHANGES_SHOWN).await?;
     let changes = if changes.is_empty() {
-        empty(
-            "No verdict has changed yet",
-            "When a release of a package or of Pi changes what a package does, it shows here.",
-            subscribe_button(&Following::Everything),
-        )
+        let why = "When a release of a package or of Pi changes what a package does, it shows here.";
+        empty("No verdict has changed yet", why, subscribe_button(&Following::Everything))
     } else {
         join([
             lists::changes(&changes),
@@ -103,10 +100,8 @@ fn ecosystem(snapshot: &Snapshot) -> Html {
             .then(|| format!("Not found in this registry: {}.", text::list(&snapshot.missing, 12))),
     ];
     let rest = rest.into_iter().flatten().collect::<Vec<_>>().join(" ");
-    let shares = chart::verdict_shares(
-        |verdict| snapshot.count(verdict),
-        |verdict| Some(format!("/packages?verdict={verdict}")),
-    );
+    let href = |verdict| Some(format!("/packages?verdict={verdict}"));
+    let shares = chart::verdict_shares(|verdict| snapshot.count(verdict), href);
     when(!snapshot.packages.is_empty() || !rest.is_empty(), || {
         markup! { <div class="panel stack"><p class="lead">{figures}</p>{shares}{note(&rest)}</div> }
     })

@@ -22,13 +22,10 @@ pub async fn show_pi_versions(context: RequestContext) -> Response {
     let snapshot = context.app.catalog.snapshot();
     let all = pi::versions(&snapshot);
     let lead = "The latest version of each package is probed on several releases of Pi.";
-    let versions = match each(all.iter().enumerate(), |(at, pi)| overview(pi, comparison(&all, at))) {
-        none if none.is_empty() => empty(
-            "No release of Pi is known yet",
-            "They are read from the registry at the first crawl.",
-            Html::default(),
-        ),
-        versions => versions,
+    let versions = if all.is_empty() {
+        empty("No release of Pi is known yet", "They are read from the registry at the first crawl.", Html::default())
+    } else {
+        each(all.iter().enumerate(), |(at, pi)| overview(pi, comparison(&all, at)))
     };
     let body = markup! { <div class="stack">{page_heading("Pi versions", lead, Html::default())}{versions}</div> };
     Page::new("Pi versions", lead, body).respond(&context)

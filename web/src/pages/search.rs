@@ -24,10 +24,9 @@ pub async fn show_search(context: RequestContext) -> Result<Response> {
         words if words.is_empty() => ("Packages".to_owned(), count),
         words => (format!("Search: {words}"), format!("{count} for “{words}”")),
     };
-    let first = query.after.map(|_| (query.link(query.sort, None).done(), "First page"));
-    let next = results
-        .next
-        .map(|cursor| (query.link(query.sort, None).with("cursor", &cursor.to_string()).done(), "Next page"));
+    let here = query.link(query.sort, None);
+    let next = results.next.map(|cursor| (here.clone().with("cursor", &cursor.to_string()).done(), "Next page"));
+    let first = query.after.map(|_| (here.done(), "First page"));
     let body = markup! {
         <div class="browse">
             <div class="stack">
@@ -120,11 +119,8 @@ fn search_advice(query: &Query, results: &Results, snapshot: &Snapshot) -> Html 
     match (results.total, not_listed) {
         (0, _) if !query.filter.is_empty() => {
             let unfiltered = Query { filter: Vec::new(), ..query.clone() }.link(query.sort, None).done();
-            empty(
-                "No package passes these filters",
-                "Take one off, or clear them all.",
-                button_link(&unfiltered, "Clear the filters"),
-            )
+            let clear = button_link(&unfiltered, "Clear the filters");
+            empty("No package passes these filters", "Take one off, or clear them all.", clear)
         }
         (0, Some(not_listed)) => empty("Nothing matches", &not_listed, ask),
         (0, None) if snapshot.packages.is_empty() => {

@@ -26,6 +26,8 @@ pub async fn show_status(context: RequestContext) -> Result<Response> {
     let is_idle = owed > 0 && status.workers.working + status.workers.stopped == 0;
     let idle =
         paragraph("Probes are waiting. Start `piprobe worker`, or `piprobe serve` with PIPROBE_WORKERS above 0.");
+    let given_up = format!("Given up on: {}", text::count(status.parked_total as usize, "probe"));
+    let not_found = cluster(status.not_found.iter().map(|name| package_link(name)));
     let body = [
         page_heading("Status", LEAD, button_link("/request", "Ask for a package")),
         worker_problems(&status.workers),
@@ -34,16 +36,8 @@ pub async fn show_status(context: RequestContext) -> Result<Response> {
         section("coverage", "Coverage", coverage(&status)),
         section("crawl", "Crawl", crawl(&status.crawl)),
         section("queue", "Queue, most urgent first", queue(&status)),
-        section(
-            "parked",
-            &format!("Given up on: {}", text::count(status.parked_total as usize, "probe")),
-            parked(&status),
-        ),
-        section(
-            "not-found",
-            "Not found in this registry",
-            cluster(status.not_found.iter().map(|name| package_link(name))),
-        ),
+        section("parked", &given_up, parked(&status)),
+        section("not-found", "Not found in this registry", not_found),
     ];
     let is_waiting = owed > 0 || status.crawl.queued > 0 || !status.crawl.progress.is_empty();
     Ok(Page { is_waiting, ..Page::new("Status", LEAD, join(body)) }.respond(&context))
@@ -72,11 +66,8 @@ fn coverage(status: &Status) -> Html {
             "The catalog holds the packages that were named to it. No search of the registry has measured how many more there are.",
         ),
     };
-    let probed = format!(
-        "{} of {} have a verdict for their latest version.",
-        format::number(status.probed),
-        text::count(status.packages, "package")
-    );
+    let (probed, all) = (format::number(status.probed), text::count(status.packages, "package"));
+    let probed = format!("{probed} of {all} have a verdict for their latest version.");
     let versions = each(&status.pi_versions, |pi| link(&pi_url(pi), &format!("Pi {pi}")));
     markup! {
         <div class="panel stack">
@@ -91,20 +82,13 @@ fn coverage(status: &Status) -> Html {
 fn crawl(crawl: &CrawlStatus) -> Html {
     let running = each(&crawl.progress, |progress| {
         let left = progress.seconds_left.map(|seconds| format!(", {} left", format::span(seconds))).unwrap_or_default();
-        let line = format!(
-            "{}: {} of {}{left}.",
-            progress.stage.label(),
-            format::number(progress.done),
-            format::number(progress.total)
-        );
+        let [done, total] = [progress.done, progress.total].map(format::number);
+        let line = format!("{}: {done} of {total}{left}.", progress.stage.label());
         join([paragraph(&line), chart::bar("accent", progress.done as f64 / progress.total.max(1) as f64)])
     });
     let problems = each(&crawl.problems, |problem| {
-        notice(
-            "warn",
-            &format!("Working without {}", problem.service.label()),
-            paragraph(&format!("For now {}.", problem.message)),
-        )
+        let title = format!("Working without {}", problem.service.label());
+        notice("warn", &title, paragraph(&format!("For now {}.", problem.message)))
     });
     let queued =
         when(crawl.queued > 0, || note(&format!("{} still to read.", text::count(crawl.queued as usize, "package"))));

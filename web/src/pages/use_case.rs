@@ -21,12 +21,8 @@ pub async fn show_use_case(context: RequestContext, Name(id): Name) -> Result<Re
     let snapshot = context.app.catalog.snapshot();
     let (use_case, ranking) = (use_case::summary(&snapshot, id), use_case::ranking(&snapshot, id, window));
     let on_pi = snapshot.headline_pi().map(|pi| format!(" on Pi {pi}")).unwrap_or_default();
-    let lead = format!(
-        "{} {} of {} can be recommended{on_pi}.",
-        use_case.purpose,
-        format::number(use_case.passing),
-        text::count(use_case.total, "package")
-    );
+    let (passing, total) = (format::number(use_case.passing), text::count(use_case.total, "package"));
+    let lead = format!("{} {passing} of {total} can be recommended{on_pi}.", use_case.purpose);
     let follow = Following::UseCase(id);
     let actions = [button_link(&format!("/packages?use_case={id}"), "Filter and sort"), subscribe_button(&follow)];
     let others = UseCase::VARIANTS.iter().filter(|&&other| other != id && !snapshot.ranking(other).all().is_empty());

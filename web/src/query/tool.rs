@@ -32,10 +32,8 @@ pub fn owners<'a>(snapshot: &'a Snapshot, name: &'a str, window: Window) -> Resu
     let owners = snapshot.offering(&key);
     let total = owners.len();
     if total == 0 {
-        return Err(Problem::not_found(format!(
-            "No probed package offers a tool called \"{}\".",
-            text::one_line(name, 80)
-        )));
+        let name = text::one_line(name, 80);
+        return Err(Problem::not_found(format!("No probed package offers a tool called \"{name}\".")));
     }
     let items = window.of(owners).map(|package| ToolOwner {
         item: Item::new(package, snapshot.headline_pi()),

@@ -64,10 +64,8 @@ pub async fn create_subscription(
             .for_subscription()?;
     let keys = context.subscribe(request.channel, &request.address, &selection, request.daily).await?;
     let (manage_url, secret) = keys.map(|keys| (keys.manage_url, keys.secret)).unzip();
-    Ok((
-        StatusCode::ACCEPTED,
-        Json(SubscriptionReceipt { manage_url, secret, not_in_catalog: context.not_in_catalog(&selection) }),
-    ))
+    let not_in_catalog = context.not_in_catalog(&selection);
+    Ok((StatusCode::ACCEPTED, Json(SubscriptionReceipt { manage_url, secret, not_in_catalog })))
 }
 
 #[derive(Serialize, ToSchema)]

@@ -1,6 +1,5 @@
 //! Checking where someone wants messages sent.
 
-use axum::http::StatusCode;
 use piprobe_shared::address;
 use piprobe_store::entity::subscription::Channel;
 use url::Url;
@@ -25,10 +24,7 @@ pub struct Destination {
 pub fn check(channel: Channel, typed: &str, offer: SubscriptionOptions) -> Result<Destination> {
     match channel {
         Channel::Email if !offer.email => {
-            return Err(Problem::new(
-                StatusCode::CONFLICT,
-                "This catalog sends no e-mail. Use a webhook or the Atom feed.",
-            ));
+            return Err(Problem::conflict("This catalog sends no e-mail. Use a webhook or the Atom feed."));
         }
         Channel::Email => mailbox(typed.trim()).ok_or("That is not one e-mail address, such as name@example.org."),
         Channel::Webhook | Channel::Slack | Channel::Discord => endpoint(typed.trim(), offer.private_webhooks),

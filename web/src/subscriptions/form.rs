@@ -25,10 +25,8 @@ pub async fn submit_form(context: RequestContext, body: Bytes) -> Result<Respons
     let form = Params::parse(&body);
     let selection = ChangeSelection::from_params(&form)?.for_subscription()?;
     let channel = form.keyword("channel")?.ok_or_else(|| Problem::bad_request("Choose a webhook or e-mail."))?;
-    let next_steps = match context
-        .subscribe(channel, form.get("address").unwrap_or_default(), &selection, form.flag("daily")?)
-        .await
-    {
+    let address = form.get("address").unwrap_or_default();
+    let next_steps = match context.subscribe(channel, address, &selection, form.flag("daily")?).await {
         Ok(Some(keys)) => webhook_steps(channel, &keys),
         Ok(None) => paragraph(
             "Open the link in the message that we are sending to that address. Nothing else is sent until you do.",

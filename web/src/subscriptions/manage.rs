@@ -35,12 +35,8 @@ pub async fn show_subscription(context: RequestContext, Name(token): Name) -> Re
         return Ok(short_page(&context, "Confirm the subscription", &lead, join(body)));
     }
     if !access.may_manage() {
-        return Ok(short_page(
-            &context,
-            "Confirmed",
-            &lead,
-            note("Whoever added the webhook has the link that changes or deletes it."),
-        ));
+        let body = note("Whoever added the webhook has the link that changes or deletes it.");
+        return Ok(short_page(&context, "Confirmed", &lead, body));
     }
     let log = context.app.store.delivery_log(&access).await?;
     let is_waiting = log.first().is_some_and(|(row, _)| *row.kind != Kind::Change && row.attempts == 0);
@@ -138,11 +134,6 @@ fn log_row((row, change): &(delivery::Model, Option<change::Model>)) -> [Html; 5
         delivery::State::Sent => badge("good", "Sent"),
         delivery::State::Failed => badge("bad", "Failed"),
     };
-    [
-        message,
-        state,
-        Html::text(&row.attempts.to_string()),
-        maybe(row.attempted_at, time),
-        maybe(row.outcome.as_deref(), Html::text),
-    ]
+    let attempts = Html::text(&row.attempts.to_string());
+    [message, state, attempts, maybe(row.attempted_at, time), maybe(row.outcome.as_deref(), Html::text)]
 }

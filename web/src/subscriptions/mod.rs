@@ -99,10 +99,7 @@ impl RequestContext {
 
     async fn send_test(&self, access: &Access) -> Result<()> {
         if !access.is_active() {
-            return Err(Problem::new(
-                StatusCode::CONFLICT,
-                "Only a subscription that is confirmed, and not paused, can be tested.",
-            ));
+            return Err(Problem::conflict("Only a subscription that is confirmed, and not paused, can be tested."));
         }
         let refusal =
             || Problem::new(StatusCode::TOO_MANY_REQUESTS, "It has had too many tests. Try again in an hour.");

@@ -261,12 +261,8 @@ pub fn pager(previous: Option<(String, &str)>, position: &str, next: Option<(Str
 pub fn window_pager(base: Link, window: Window, total: usize) -> Html {
     let at = |offset: usize| base.clone().with("offset", &offset.to_string()).done();
     let end = total.min(window.offset + window.limit);
-    let position = format!(
-        "{} to {} of {}",
-        format::number(end.min(window.offset + 1)),
-        format::number(end),
-        format::number(total)
-    );
+    let [first, last, all] = [end.min(window.offset + 1), end, total].map(format::number);
+    let position = format!("{first} to {last} of {all}");
     let previous = (window.offset > 0).then(|| (at(window.offset.saturating_sub(window.limit)), "Previous"));
     pager(previous, &position, (end < total).then(|| (at(end), "Next")))
 }

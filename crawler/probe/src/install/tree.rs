@@ -35,11 +35,8 @@ pub fn summarize(folder: &Path, roots: &[&str]) -> Install {
             (script("preinstall").is_none() && package.join("binding.gyp").exists()).then_some("node-gyp rebuild");
         for event in ["preinstall", "install", "postinstall"] {
             if let Some(command) = script(event).or(implied.filter(|_| event == "install")) {
-                install.scripts.push(InstallScript {
-                    package: name.clone(),
-                    event: event.into(),
-                    command: text::one_line(command, 300),
-                });
+                let command = text::one_line(command, 300);
+                install.scripts.push(InstallScript { package: name.clone(), event: event.into(), command });
             }
         }
         if !roots.contains(&name.as_str()) {

@@ -191,11 +191,8 @@ impl Sandbox {
     }
 
     pub async fn listen(&self, endpoint: Endpoint) -> anyhow::Result<OwnedFd> {
-        self.ask_for_descriptors::<()>(Request::Listen(endpoint))
-            .await?
-            .1
-            .pop()
-            .context("the supervisor sent no socket")
+        let ((), mut sockets) = self.ask_for_descriptors(Request::Listen(endpoint)).await?;
+        sockets.pop().context("the supervisor sent no socket")
     }
 
     /// Starts a program, and returns the clock's reading with the descriptors of [`Request::Spawn`].

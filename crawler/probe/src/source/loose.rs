@@ -127,10 +127,8 @@ pub fn rename(tarball: &Tarball, name: &str) -> anyhow::Result<Bytes> {
 fn pack(root: &Path, files: &[PathBuf], mut manifest: Value, name: &str) -> Result<Bytes, ProbeError> {
     if manifest["name"].as_str().is_none_or(|name| name.parse::<PackageName>().is_err()) {
         let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "-").to_lowercase();
-        manifest["name"] = Some(name.trim_matches('-'))
-            .filter(|name| name.parse::<PackageName>().is_ok())
-            .unwrap_or("extension")
-            .into();
+        let name = name.trim_matches('-');
+        manifest["name"] = if name.parse::<PackageName>().is_ok() { name } else { "extension" }.into();
         manifest[LOOSE_KEY] = true.into();
     }
     if !manifest["version"].is_string() {

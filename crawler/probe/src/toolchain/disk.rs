@@ -47,11 +47,8 @@ pub async fn get_or_create<F: Future<Output = Result<(), ProbeError>>>(
 /// Deletes the folders in `parent` whose names start with `prefix`, and which nobody has asked for in `unused_for`.
 pub fn remove_unused(parent: &Path, prefix: &str, unused_for: Duration) {
     for entry in fs::read_dir(parent).into_iter().flatten().flatten() {
-        let age = entry
-            .metadata()
-            .ok()
-            .filter(fs::Metadata::is_dir)
-            .and_then(|folder| folder.modified().ok()?.elapsed().ok());
+        let folder = entry.metadata().ok().filter(fs::Metadata::is_dir);
+        let age = folder.and_then(|folder| folder.modified().ok()?.elapsed().ok());
         if entry.file_name().to_string_lossy().starts_with(prefix) && age.is_some_and(|age| age > unused_for) {
             // Renamed first, so that half of it is never taken for the whole.
             let old = RemoveOnDrop(entry.path().with_added_extension("old"));

@@ -69,12 +69,8 @@ impl Toolchain {
         let store = packages.join("store");
         let measured = store.clone();
         let size = move || {
-            walkdir::WalkDir::new(measured)
-                .into_iter()
-                .flatten()
-                .filter_map(|e| e.path().symlink_metadata().ok())
-                .map(|file| file.len())
-                .sum::<u64>()
+            let entries = walkdir::WalkDir::new(measured).into_iter().flatten();
+            entries.filter_map(|entry| entry.path().symlink_metadata().ok()).map(|file| file.len()).sum::<u64>()
         };
         let over = tokio::task::spawn_blocking(size).await? > max_bytes;
         if over {

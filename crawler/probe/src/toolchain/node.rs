@@ -80,10 +80,8 @@ async fn copy_installed(prefix: &Path) -> anyhow::Result<()> {
     fs::copy(node, prefix.join("bin/node"))?;
     run_on_host(Command::new("cp").arg("-RL").arg(npm).arg(prefix.join("lib/node_modules"))).await?;
     for name in ["npm", "npx"] {
-        std::os::unix::fs::symlink(
-            format!("../lib/node_modules/npm/bin/{name}-cli.js"),
-            prefix.join("bin").join(name),
-        )?;
+        let script = format!("../lib/node_modules/npm/bin/{name}-cli.js");
+        std::os::unix::fs::symlink(script, prefix.join("bin").join(name))?;
     }
     // A build that needs libraries beside it does not survive the copy.
     version_at(&prefix.join("bin/node")).await.map(drop)

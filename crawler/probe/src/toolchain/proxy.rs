@@ -106,11 +106,9 @@ impl Proxy {
         if let Some(number) = name.as_str().strip_prefix(WITHHELD) {
             let mut state = self.state();
             let dependency = number.parse().ok().and_then(|number: usize| state.withheld.get(number).cloned());
-            let remote = dependency.filter(|(_, spec)| is_remote(spec));
-            state
-                .log
-                .remote_dependencies
-                .extend(remote.map(|(name, spec)| text::one_line(&format!("{name}: {spec}"), 200)));
+            if let Some((name, spec)) = dependency.filter(|(_, spec)| is_remote(spec)) {
+                state.log.remote_dependencies.insert(text::one_line(&format!("{name}: {spec}"), 200));
+            }
             return Ok(None);
         }
         let preloaded = self.state().documents.get(&name).cloned();

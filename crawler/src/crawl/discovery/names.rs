@@ -68,9 +68,8 @@ impl Crawler {
             write.store_discovered_names(wanted.map(|row| row.discovered(Some(Urgency::Listed))).collect()).await?;
             write.set_crawl_state(key, &cursor).await?;
             write.commit().await?;
-            tracker
-                .advance(rows.len() as u64, page.extent.unwrap_or_default().saturating_sub(cursor.rows_read))
-                .await?;
+            let left = page.extent.unwrap_or_default().saturating_sub(cursor.rows_read);
+            tracker.advance(rows.len() as u64, left).await?;
         }
         Ok(())
     }

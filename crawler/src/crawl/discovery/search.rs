@@ -234,11 +234,8 @@ impl Search<'_> {
     async fn ask(&self, text: &str, from: i64) -> Result<Page, Failure> {
         let client = &self.crawler.client;
         let mut url = under(client.registries.default_url(), "-/v1/search");
-        url.query_pairs_mut().extend_pairs([
-            ("text", text),
-            ("size", &PAGE_ROWS.to_string()),
-            ("from", &from.to_string()),
-        ]);
+        let (size, from) = (PAGE_ROWS.to_string(), from.to_string());
+        url.query_pairs_mut().extend_pairs([("text", text), ("size", &size), ("from", &from)]);
         client.call(Request::new(Service::Search, url), |reply| json::read(reply, parse_page)).await
     }
 

@@ -43,12 +43,9 @@ pub fn parse(name: &PackageName, body: &str) -> Option<(Option<String>, Answer)>
             let manifest = versions.object(&latest.version)?;
             let listing = listing(name, &document, &manifest, latest.clone(), releases);
             if is_security_holder(&listing) {
-                let releases = listing.releases.into_iter().map(|release| Release { removed: true, ..release });
-                Answer::Unpublished {
-                    at: listing.latest.published_at,
-                    security_hold: true,
-                    releases: releases.collect(),
-                }
+                let releases =
+                    listing.releases.into_iter().map(|release| Release { removed: true, ..release }).collect();
+                Answer::Unpublished { at: listing.latest.published_at, security_hold: true, releases }
             } else {
                 Answer::Published(Box::new(listing))
             }

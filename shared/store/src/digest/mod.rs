@@ -38,15 +38,12 @@ impl Digest {
     pub fn of(report: &Report) -> Self {
         let warnings = report.findings.iter().filter(|finding| finding.severity == Severity::Warning);
         let absent_effects = AbsentEffect::VARIANTS.iter().copied();
+        let outcomes = report.use_cases.iter().map(|result| (result.id, result.outcome, result.reason.clone()));
         Self {
             summary: report.summary.clone(),
             tokens_added: report.tokens_added,
             startup_ms: report.cost.startup_ms,
-            outcomes: report
-                .use_cases
-                .iter()
-                .map(|use_case| (use_case.id, use_case.outcome, use_case.reason.clone()))
-                .collect(),
+            outcomes: outcomes.collect(),
             warnings: warnings.map(|finding| finding.code).collect(),
             kinds: report.inventory.kinds.clone(),
             tools: bounded(report.tools.iter().map(|tool| tool.name.clone())),

@@ -116,9 +116,8 @@ impl Write {
             |(package_id, name, downloads, deprecated, version, pi_version, verdict, digest)| {
                 let monthly_downloads = downloads.and_then(|count| count.try_into().ok());
                 let candidate = digest.candidate(name, *verdict, use_case)?;
-                let deprecated = overridden
-                    .filter(|it| it.package_id == package_id)
-                    .map_or(deprecated.is_some(), |it| it.deprecated);
+                let own_override = overridden.filter(|it| it.package_id == package_id);
+                let deprecated = own_override.map_or(deprecated.is_some(), |it| it.deprecated);
                 let candidate = Candidate { monthly_downloads, deprecated, ..candidate };
                 Some(Pick { use_case, package_id, version, pi_version, candidate })
             },

@@ -154,13 +154,8 @@ impl Planner {
         // A version that was probed before it became the latest is probed again, so that the change is announced.
         let Some(current) = report_on(headline).filter(|_| !released) else {
             let reason = reason(if logged.is_some() { Reason::PiRelease } else { first_time });
-            return self.owed.push(probe::ActiveModel::owed(
-                package.id,
-                latest,
-                headline,
-                reason,
-                HEADLINE_WEIGHT + downloads,
-            ));
+            let weight = HEADLINE_WEIGHT + downloads;
+            return self.owed.push(probe::ActiveModel::owed(package.id, latest, headline, reason, weight));
         };
         if logged.is_none_or(|logged| logged.id != current.id) {
             self.logged_reports.push(logged_report::ActiveModel {

@@ -76,12 +76,8 @@ impl Store {
         // Most attempts have the same result, so they are grouped into one statement for each.
         let (mut deliveries, mut subscriptions) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
         for Attempt { notification, result, outcome } in attempts {
-            let (state, next) = decide(
-                notification.kind,
-                *result,
-                notification.deliveries[0].attempts,
-                notification.subscription.failures,
-            );
+            let (tries, failures) = (notification.deliveries[0].attempts, notification.subscription.failures);
+            let (state, next) = decide(notification.kind, *result, tries, failures);
             deliveries.entry((state, outcome)).or_default().extend(notification.deliveries.iter().map(|row| row.id));
             subscriptions.entry(next).or_default().push(notification.subscription.id);
         }

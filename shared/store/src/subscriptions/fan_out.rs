@@ -50,11 +50,8 @@ impl Write {
         }
         let ids = subscription::Entity::find().select_only().column(Column::Id).filter(reached.clone());
         let ids: Vec<i64> = ids.into_tuple().all(self.db()).await?;
-        self.insert_all(
-            ids.into_iter().map(|id| new_delivery(id, delivery::Kind::Change, Some(change.id))).collect(),
-            None,
-        )
-        .await?;
+        let deliveries = ids.into_iter().map(|id| new_delivery(id, delivery::Kind::Change, Some(change.id)));
+        self.insert_all(deliveries.collect(), None).await?;
         let idle = subscription::Entity::update_many().filter(reached).filter(Column::DueAt.is_null());
         idle.col_expr(Column::DueAt, next_due_at(next_digest)).exec(self.db()).await?;
         Ok(())

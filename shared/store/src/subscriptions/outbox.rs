@@ -101,11 +101,8 @@ impl Store {
             .filter(Column::SubscriptionId.is_in(ids.to_vec()))
             .filter(Column::State.eq(Word(delivery::State::Pending)));
         if !all {
-            let oldest = query
-                .select_only()
-                .expr(Expr::col(Column::Id).min())
-                .group_by(Column::SubscriptionId)
-                .group_by(Column::Kind);
+            let kinds = query.select_only().group_by(Column::SubscriptionId).group_by(Column::Kind);
+            let oldest = kinds.expr(Expr::col(Column::Id).min());
             query = delivery::Entity::find().filter(Column::Id.in_subquery(oldest.into_query()));
         }
         let rows = query.order_by_asc(Column::Id).all(self.db()).await?;

@@ -32,10 +32,8 @@ pub fn effects(report: &Report, extent: &Extent) -> Html {
             join([heading(phase_label(phase)), shown, extent.rest(total, EFFECTS_PER_PHASE, "effects")])
         })
     });
-    let never_ran = report
-        .findings
-        .iter()
-        .any(|finding| matches!(finding.code, FindingCode::InstallFailed | FindingCode::LoadFailed));
+    let failures = [FindingCode::InstallFailed, FindingCode::LoadFailed];
+    let never_ran = report.findings.iter().any(|finding| failures.contains(&finding.code));
     match (phases.is_empty(), never_ran) {
         (true, true) => note("It did not load, so what it would do is not known."),
         (true, false) => {

@@ -2,12 +2,12 @@
 
 use piprobe_shared::{
     Report,
-    report::{Depth, Exchange, GuardTrial, Mode, Network, RunLog},
+    report::{Depth, Exchange, GuardTrial, Mode, Network, ProbeInfo, RunLog},
     text,
 };
 
 use super::{Extent, effects::phase_label};
-use crate::ui::{Html, each, format, join, lists, maybe, parts::*, when};
+use crate::ui::{Html, format, join, lists, maybe, parts::*, when};
 
 const FINDINGS: usize = 30;
 const EVIDENCE_CHARS: usize = 1200;
@@ -38,12 +38,8 @@ pub fn findings(report: &Report, extent: &Extent) -> Html {
         ];
         let summary = format!("Evidence, seen {}", phase_label(finding.phase).to_lowercase());
         let evidence = disclosure(Html::text(&summary), join(evidence));
-        lists::finding(
-            finding.severity,
-            &extent.clip(&finding.message, 600),
-            &extent.clip(&finding.advice, 600),
-            evidence,
-        )
+        let [message, advice] = [&finding.message, &finding.advice].map(|text| extent.clip(text, 600));
+        lists::finding(finding.severity, &message, &advice, evidence)
     });
     join([bullets("rows findings", findings), extent.rest(report.findings.len(), FINDINGS, "findings")])
 }
@@ -51,11 +47,8 @@ pub fn findings(report: &Report, extent: &Extent) -> Html {
 pub fn use_cases(report: &Report) -> Html {
     let use_cases = report.use_cases.iter().map(|use_case| {
         let title = markup! { <span class="strong">{use_case_link(use_case.id)}</span> };
-        join([
-            cluster([title, outcome_badge(use_case.outcome)]),
-            note(&text::clip(&use_case.reason, 1000)),
-            trials(&use_case.trials),
-        ])
+        let reason = note(&text::clip(&use_case.reason, 1000));
+        join([cluster([title, outcome_badge(use_case.outcome)]), reason, trials(&use_case.trials)])
     });
     bullets("rows", use_cases)
 }
@@ -88,18 +81,12 @@ pub fn runs(report: &Report, extent: &Extent) -> Html {
 }
 
 fn run(run: &RunLog, extent: &Extent) -> Html {
-    let about = format!(
-        "{} mode, {}, {}",
-        mode_label(run.mode),
-        text::count(run.transcript.len(), "call"),
-        text::one_line(&run.ending, 120)
-    );
+    let calls = text::count(run.transcript.len(), "call");
+    let about = format!("{} mode, {calls}, {}", mode_label(run.mode), text::one_line(&run.ending, 120));
     let is_silent = run.transcript.is_empty() && run.stderr.is_empty();
+    let exchanges = run.transcript.iter().take(extent.most(EXCHANGES_PER_RUN)).map(|step| exchange(step, extent));
     let body = [
-        bullets(
-            "transcript",
-            run.transcript.iter().take(extent.most(EXCHANGES_PER_RUN)).map(|step| exchange(step, extent)),
-        ),
+        bullets("transcript", exchanges),
         extent.rest(run.transcript.len(), EXCHANGES_PER_RUN, "runs"),
         when(!run.stderr.is_empty(), || {
             join([note("Standard error"), preformatted(&extent.clip(&run.stderr, LOG_CHARS))])
@@ -124,47 +111,33 @@ fn exchange(exchange: &Exchange, extent: &Extent) -> Html {
 pub fn method(report: &Report) -> Html {
     let (probe, package) = (&report.probe, &report.package);
     let given = &probe.configuration;
+    let when = format!("{} UTC, in {}", probe.probed_at.format("%-d %b %Y, %H:%M"), format::millis(probe.duration_ms));
+    let ProbeInfo { node_version, piprobe_version, rules_version, .. } = probe;
+    let versions =
+        format!("Pi {}, Node {node_version}, piprobe {piprobe_version}, rules {rules_version}", report.pi_version);
+    let network = if probe.network == Network::Off { "Recorded, and not let out" } else { "Public addresses allowed" };
     let pairs = [
-        (
-            "When",
-            format!("{} UTC, in {}", probe.probed_at.format("%-d %b %Y, %H:%M"), format::millis(probe.duration_ms)),
-        ),
-        (
-            "Versions",
-            format!(
-                "Pi {}, Node {}, piprobe {}, rules {}",
-                report.pi_version, probe.node_version, probe.piprobe_version, probe.rules_version
-            ),
-        ),
+        ("When", when),
+        ("Versions", versions),
         ("Depth", if probe.depth == Depth::Full { "Effects, modes and jobs" } else { "Loading only" }.to_owned()),
-        (
-            "Network",
-            if probe.network == Network::Off { "Recorded, and not let out" } else { "Public addresses allowed" }
-                .to_owned(),
-        ),
+        ("Network", network.to_owned()),
         ("Model", probe.live_model.clone().unwrap_or_else(|| "Scripted".to_owned())),
         ("Configuration", text::list(given.files.iter().chain(&given.env).chain(&given.pi_args), 12)),
         ("Tarball", package.integrity.clone().unwrap_or_default()),
     ];
-    // An imported report is untrusted, and this line is pasted into a shell.
-    let checked = (
-        package.name.parse::<piprobe_shared::PackageName>(),
-        semver::Version::parse(&package.version),
-        semver::Version::parse(&report.pi_version),
-    );
-    let command = match checked {
-        (Ok(name), Ok(version), Ok(pi)) => {
-            let options = [
-                (probe.depth == Depth::LoadOnly, " --load-only"),
-                (probe.network == Network::Public, " --network public"),
-            ];
-            let options: String = options.into_iter().filter_map(|(used, option)| used.then_some(option)).collect();
-            Some(format!("piprobe probe npm:{name}@{version} --pi {pi}{options}"))
-        }
-        _ => None,
-    };
-    let repeat = each(command, |command| {
+
+    let repeat = maybe(probe_command(report), |command| {
         join([note("To repeat it on your own machine:"), snippet("the probe command", &command)])
     });
     join([facts("facts wide-facts", pairs.map(|(name, value)| (name, Html::text(&value)))), repeat])
+}
+
+/// An imported report is untrusted and this line is pasted into a shell, so each part is parsed first.
+fn probe_command(report: &Report) -> Option<String> {
+    let name: piprobe_shared::PackageName = report.package.name.parse().ok()?;
+    let version = semver::Version::parse(&report.package.version).ok()?;
+    let pi = semver::Version::parse(&report.pi_version).ok()?;
+    let depth = if report.probe.depth == Depth::LoadOnly { " --load-only" } else { "" };
+    let network = if report.probe.network == Network::Public { " --network public" } else { "" };
+    Some(format!("piprobe probe npm:{name}@{version} --pi {pi}{depth}{network}"))
 }

@@ -35,11 +35,8 @@ pub fn versions(pinned: &Pinned, detail: &Detail, extent: &Extent) -> Html {
         ];
         let before = probed(&release).then(|| all[at + 1..].iter().find(probed)).flatten();
         let changes = maybe(before, |before| {
-            let href = Link::to(format!("/diff/{name}"))
-                .with("from", before.version)
-                .with("to", release.version)
-                .with("pi", pi);
-            link(&href.done(), &format!("Since {}", before.version))
+            let href = Link::to(format!("/diff/{name}")).with("from", before.version).with("to", release.version);
+            link(&href.with("pi", pi).done(), &format!("Since {}", before.version))
         });
         let verdict = release.verdicts.get(pi).map_or_else(|| muted("Not probed"), |&verdict| verdict_badge(verdict));
         [cluster([page].into_iter().chain(badges)), maybe(release.published_at, time), verdict, changes]
@@ -84,11 +81,8 @@ pub async fn show_diff(context: RequestContext, name: Name) -> Result<Response> 
     let sides = each([from, to], |package| {
         let page = pinned_link(package.version(), &package.name, package.version(), pi);
         let tokens = maybe(package.measured_tokens(), |tokens| {
-            note(&format!(
-                "{}, {} tokens per request.",
-                text::count(package.tools().len(), "tool"),
-                format::number(tokens)
-            ))
+            let tools = text::count(package.tools().len(), "tool");
+            note(&format!("{tools}, {} tokens per request.", format::number(tokens)))
         });
         markup! { <div class=format!("verdict {}", tone(package.verdict))>{cluster([page, verdict_badge(package.verdict)])}{paragraph(&package.summary())}{tokens}</div> }
     });

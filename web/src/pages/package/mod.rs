@@ -56,11 +56,8 @@ pub async fn show_package(context: RequestContext, name: Name) -> Result<Respons
     };
     let snapshot = context.app.catalog.snapshot();
     let (report, detail) = (context.report(&pinned).await?, Detail::new(&pinned, &snapshot));
-    let here = Link::to(format::pinned_url(
-        spec.name.as_str(),
-        spec.wanted.as_deref().unwrap_or_default(),
-        pi.unwrap_or_default(),
-    ));
+    let wanted = spec.wanted.as_deref().unwrap_or_default();
+    let here = Link::to(format::pinned_url(spec.name.as_str(), wanted, pi.unwrap_or_default()));
     let extent = Extent { whole: (!context.params.flag("full")?).then(|| here.clone().with("full", "on").done()) };
     let with_images = context.params.flag("images")?;
     let stalled =
@@ -155,12 +152,12 @@ fn verdict(pinned: &Pinned, report: Option<&Report>) -> Html {
         (_, ProbeState::Unavailable) => note("The registry does not serve this version, so it cannot be probed."),
         (_, ProbeState::Fetching) => note("It will be probed as soon as the registry has answered."),
         (_, ProbeState::Queued | ProbeState::Done) => {
-            let prioritize_probe =
+            let pinned_page =
                 format::pinned_url(&package.name, package.version(), pinned.pi.as_deref().unwrap_or_default());
             if pinned.is_named {
                 note("It is at the front of the queue.")
             } else {
-                cluster([muted("It is in the queue."), link(&prioritize_probe, "Probe it next")])
+                cluster([muted("It is in the queue."), link(&pinned_page, "Probe it next")])
             }
         }
     };

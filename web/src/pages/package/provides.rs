@@ -92,10 +92,8 @@ fn type_of(schema: &Value, depth: usize) -> String {
 pub fn contents(report: &Report, extent: &Extent) -> Html {
     let inventory = &report.inventory;
     let commands = report.commands.iter().take(extent.most(COMMANDS)).map(|command| {
-        [
-            code(&format!("/{}", text::clip(&command.name, 120))),
-            muted(&extent.clip(&command.description, PARAMETER_CHARS)),
-        ]
+        let name = format!("/{}", text::clip(&command.name, 120));
+        [code(&name), muted(&extent.clip(&command.description, PARAMETER_CHARS))]
     });
     let names = |names: Vec<&String>| {
         let shown = cluster(names.iter().take(extent.most(NAMES)).map(|name| code(&text::clip(name, 120))));

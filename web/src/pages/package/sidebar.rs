@@ -84,14 +84,12 @@ fn about(pinned: &Pinned, detail: &Detail) -> Html {
     };
     let words = |words: Option<&str>| maybe(words, |words| Html::text(&text::one_line(words, 120)));
     let homepage = detail.homepage.filter(|homepage| homepage.split('#').next() != detail.repository);
+    let provenance = if detail.provenance { "Attested" } else { "None" };
     let pairs = [
         ("Published", maybe(package.published_at, time)),
         ("Licence", words(package.license.as_deref())),
         ("Asks for Pi", maybe(detail.pi_range, |range| code(&text::one_line(range, 60)))),
-        (
-            "Provenance",
-            when(package.version.is_some(), || Html::text(if detail.provenance { "Attested" } else { "None" })),
-        ),
+        ("Provenance", when(package.version.is_some(), || Html::text(provenance))),
         ("Maintainers", words(Some(&text::list(detail.maintainers, 5)))),
         ("Repository", address(detail.repository)),
         ("Homepage", address(homepage)),

@@ -33,11 +33,8 @@ pub fn answer(context: &RequestContext, prediction: &Prediction, pi: Option<&str
         </div>
     };
     let tools = report.tools.iter().map(|offered| {
-        [
-            tool_link(&offered.tool.name),
-            maybe(offered.package.as_deref(), package_link),
-            Html::text(&format::number(offered.tool.tokens)),
-        ]
+        let tokens = Html::text(&format::number(offered.tool.tokens));
+        [tool_link(&offered.tool.name), maybe(offered.package.as_deref(), package_link), tokens]
     });
     let sections = [
         verdict,
@@ -62,12 +59,8 @@ fn findings(report: &StackReport) -> Html {
     let unpinned = unpinned.first().map(|first| {
         let names = text::list(unpinned.iter().flat_map(|finding| &finding.packages), 8);
         let message = format!("Not pinned, so a later install may load something else: {names}.");
-        lists::finding(
-            first.severity,
-            &message,
-            "The exports below pin every version that is known.",
-            cluster([code(first.code.into())]),
-        )
+        let advice = "The exports below pin every version that is known.";
+        lists::finding(first.severity, &message, advice, cluster([code(first.code.into())]))
     });
     let more =
         when(rest.len() > FINDINGS_SHOWN, || note(&format!("The API gives {} more.", rest.len() - FINDINGS_SHOWN)));

@@ -76,11 +76,9 @@ async fn page(context: &RequestContext, file: Result<StackFile>, pi: Option<&str
         Err(problem) => (None, Some(problem)),
     };
     let prediction = prediction.filter(|prediction| !prediction.listed.is_empty() || !pasted.is_empty());
-    let names = prediction
-        .iter()
-        .flat_map(|prediction| &prediction.listed)
-        .filter(|entry| matches!(entry.source, Source::Npm(_)));
-    let names: Vec<_> = names.map(|entry| entry.source.name().to_owned()).collect();
+    let listed = prediction.iter().flat_map(|prediction| &prediction.listed);
+    let on_npm = listed.filter(|entry| matches!(entry.source, Source::Npm(_)));
+    let names: Vec<_> = on_npm.map(|entry| entry.source.name().to_owned()).collect();
     let follow = (!names.is_empty()).then_some(Following::Packages(names));
     let pi_field = pi_field(context, prediction.as_ref());
     let body = [
