@@ -8,6 +8,7 @@ mod change_log;
 mod commands;
 mod delivery;
 mod end_to_end;
+mod outdated;
 mod planning;
 mod stored;
 mod subscribing;

@@ -8,8 +8,8 @@ use piprobe_store::{
     Store, Word, Write,
     entity::{
         package,
-        probe::{self, Reason, State},
-        report, worker,
+        probe::{self, State},
+        worker,
     },
 };
 use sea_orm::{ExprTrait, QueryOrder, QuerySelect, Set, prelude::*};
@@ -121,10 +121,8 @@ async fn job_for(store: &Store, probe: &probe::Model) -> anyhow::Result<ProbeJob
     let name = package::Entity::find_by_id(probe.package_id).select_only().column(package::Column::Name);
     let name: String = name.into_tuple().one(store.db()).await?.context("a probe's package is missing")?;
     let mut unless_tree = None;
-    if *probe.reason == Reason::Recheck
-        && let Some(row) = report::find(probe.package_id, &probe.version, &probe.pi_version).one(store.db()).await?
-    {
-        unless_tree = Some(store.report(row.id).await?.install.dependencies);
+    if let Some(report_id) = intake::report_to_recheck(store.db(), probe).await? {
+        unless_tree = Some(store.report(report_id).await?.install.dependencies);
     }
     Ok(ProbeJob {
         probe_id: probe.id,

@@ -4,16 +4,17 @@
 
 use anyhow::{Context, ensure};
 use chrono::{TimeDelta, Utc};
+use piprobe_judge::observation::FORMAT;
 use piprobe_shared::text;
 use piprobe_store::{
     Store, Word, Write,
     entity::{
         package,
         probe::{self, State},
-        result,
+        report, result,
     },
     pack,
-    queue::Judged,
+    queue::{Judged, is_outdated},
     unpack,
 };
 use sea_orm::{QueryOrder, QuerySelect, Set, prelude::*};
@@ -92,9 +93,11 @@ async fn advance(write: &Write, probe: &probe::Model, event: Event) -> anyhow::R
     let row = probe::ActiveModel { id: Set(probe.id), ..Default::default() };
     match event {
         Event::Started => _ = probe::ActiveModel { starts: Set(probe.starts + 1), ..row }.update(write.db()).await?,
-        Event::TreeUnchanged if *probe.reason == probe::Reason::Recheck => _ = row.delete(write.db()).await?,
-        // A full probe was requested while the recheck ran.
-        Event::TreeUnchanged => _ = probe::ActiveModel { starts: Set(0), ..row }.update(write.db()).await?,
+        Event::TreeUnchanged => match report_to_recheck(write.db(), probe).await? {
+            Some(_) => _ = row.delete(write.db()).await?,
+            // A full probe was requested, or piprobe was upgraded, while the recheck ran.
+            None => _ = probe::ActiveModel { starts: Set(0), ..row }.update(write.db()).await?,
+        },
         Event::Judged(mut judged) => {
             let report = &mut judged.report;
             let is_as_asked = report.package.name == name && report.pi_version == pi;
@@ -126,4 +129,15 @@ async fn advance(write: &Write, probe: &probe::Model, event: Event) -> anyhow::R
         }
     }
     Ok(())
+}
+
+/// The id of the report that stands if the tree is unchanged. None when the probe must run whatever the tree.
+pub(super) async fn report_to_recheck(db: &impl ConnectionTrait, probe: &probe::Model) -> anyhow::Result<Option<i64>> {
+    if *probe.reason == probe::Reason::Recheck
+        && let Some(row) = report::find(probe.package_id, &probe.version, &probe.pi_version).one(db).await?
+        && !is_outdated(db, row.id, FORMAT).await?
+    {
+        return Ok(Some(row.id));
+    }
+    Ok(None)
 }

@@ -1,8 +1,9 @@
-//! Slow, scheduled work beside the dispatcher: rechecking dependency trees, and trimming the database.
+//! Slow, scheduled work beside the dispatcher: rechecking outdated observations and dependency trees, and trimming the database.
 
 use std::time::Duration;
 
 use chrono::Utc;
+use piprobe_judge::observation::FORMAT;
 use piprobe_store::entity::probe::Reason;
 
 use super::JobQueue;
@@ -13,6 +14,7 @@ const TICK: Duration = Duration::from_secs(1);
 pub(super) async fn run(jobs: &JobQueue, dependencies: &Schedule) -> anyhow::Result<()> {
     let store = jobs.store();
     let trimming: Schedule = "@daily".parse().map_err(anyhow::Error::msg)?;
+    store.owe_outdated(FORMAT).await?;
     loop {
         // A new catalog has nothing to recheck, so its first run only records the time.
         let run = store.claim_scheduled_run("dependencies", |last| dependencies.is_due(last)).await?;

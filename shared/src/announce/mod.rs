@@ -21,7 +21,7 @@ pub enum Comparison<'a> {
     Headline {
         /// The report that the log last described. `None` for a package's first verdict.
         before: Option<&'a Report>,
-        /// `before` was probed before the current rules came, even if they have re-judged it since.
+        /// `before` was probed before the current rules or format of observations came, even if it was re-judged since.
         before_predates_rules: bool,
         trigger: Trigger,
     },

@@ -103,7 +103,7 @@ fn queue(status: &Status) -> Html {
         Reason::DependencyChanged => "A dependency changed",
         Reason::Reprobe => "Probed again by the operator",
         Reason::Backfill => "Not probed before",
-        Reason::Recheck => "Dependencies to resolve again",
+        Reason::Recheck => "Rechecks of dependencies and old observations",
     };
     let owed = status.queue.iter().rev().filter(|(_, count)| **count > 0);
     match chart::bars(owed.map(|(&reason, &count)| (Html::text(label(reason)), "accent", count)).collect()) {

@@ -38,7 +38,7 @@ impl ActiveModelBehavior for ActiveModel {}
 keyword_enum! {
     /// Why a probe is owed, from least to most urgent.
     pub enum Reason {
-        /// Resolve the dependencies again, and probe only if the tree has changed.
+        /// Resolve the dependencies again, and probe only if the tree has changed or the stored observations are outdated.
         Recheck,
         Backfill,
         /// The operator asked for the whole catalog again.

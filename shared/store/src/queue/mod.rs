@@ -3,6 +3,7 @@
 //! The dispatcher gives the most urgent of them to apalis as jobs.
 
 mod matrix;
+mod outdated;
 mod picks;
 mod plan;
 mod record;
@@ -14,6 +15,7 @@ use sea_orm::{
     sea_query::{ExprTrait, OnConflict},
 };
 
+pub use outdated::is_outdated;
 pub use record::Judged;
 
 use crate::{Write, entity::probe};

@@ -25,7 +25,7 @@ const REQUEST_LASTS: TimeDelta = TimeDelta::hours(1);
 /// How long a release counts as new for a package with no verdict, and for the older Pi versions.
 const RELEASE_IS_NEW: TimeDelta = TimeDelta::days(2);
 /// Above any count of downloads, so that every headline verdict comes before the older Pi versions.
-const HEADLINE_WEIGHT: i64 = 1 << 27;
+pub(super) const HEADLINE_WEIGHT: i64 = 1 << 27;
 
 #[derive(DerivePartialModel)]
 #[sea_orm(entity = "package::Entity")]

@@ -10,6 +10,7 @@ use piprobe_shared::{
 };
 use sea_orm::{Set, prelude::*, sea_query::OnConflict};
 
+use super::outdated::{format_of, is_outdated};
 use crate::{
     Json, Word, Write,
     entity::{
@@ -47,10 +48,15 @@ impl Write {
             None => (None, None),
         };
         let rules_since = read_counter(self.db(), &rules_since(&report)).await?;
+        let was_outdated = match logged.as_ref().filter(|_| is_headline) {
+            Some(logged) => is_outdated(self.db(), logged.report_id, format_of(&observations).unwrap_or(0)).await?,
+            None => false,
+        };
         let comparison = match (before.as_ref(), &previous_release) {
             (before, _) if is_headline => Comparison::Headline {
                 before,
-                before_predates_rules: before.is_some_and(|it| it.probe.probed_at.timestamp_micros() < rules_since),
+                before_predates_rules: was_outdated
+                    || before.is_some_and(|it| it.probe.probed_at.timestamp_micros() < rules_since),
                 trigger: match *probe.reason {
                     Reason::NewRelease | Reason::Requested => Trigger::ReleaseOrRequest,
                     Reason::Reprobe => Trigger::ReprobeAll,
@@ -85,8 +91,9 @@ impl Write {
             self.set_logged_report(logged, readme).await?;
         }
         if is_headline && cause == Cause::Dependency {
-            let again =
-                |pi: &String| probe::ActiveModel::owed(package.id, &probe.version, pi, Reason::DependencyChanged, 0);
+            // Most trees drift, so the probes after an upgrade would otherwise all move ahead of backfill.
+            let reason = if was_outdated { Reason::Recheck } else { Reason::DependencyChanged };
+            let again = |pi: &String| probe::ActiveModel::owed(package.id, &probe.version, pi, reason, 0);
             self.owe(matrix[1..].iter().map(again)).await?;
         }
         if let Some(entry) = entry {
