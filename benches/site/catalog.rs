@@ -162,7 +162,7 @@ impl Material {
             .metadata
             .use_cases
             .iter()
-            .map(|&id| UseCaseResult { id, outcome, reason: reason.clone(), trials: Vec::new() })
+            .map(|&id| UseCaseResult { proof: None, id, outcome, reason: reason.clone(), trials: Vec::new() })
             .collect();
         let stem = line.name.rsplit(['/', '-']).next().unwrap_or_default();
         for (at, tool) in report.tools.iter_mut().enumerate() {

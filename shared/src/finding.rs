@@ -68,12 +68,18 @@ crate::keyword_enum! {
         NeverExits,
         /// A run, tool call or command made no progress until the time limit.
         Hangs,
+        /// A prompt never reached the model, and Pi ended without an error.
+        SwallowsPrompt,
+        /// With nobody there, the model can enter a mode that it cannot leave.
+        NoWayOut,
         /// It went past the sandbox's limit on memory, processes, disk or output.
         ExceedsLimit,
         /// The task for a use case showed that the job is not done.
         FailsJob,
         /// A job waits for a key, a service, a model or a configuration.
         NeedsSetup,
+        /// Its tools or commands work only with a person present.
+        NeedsUi,
         /// It works only with a particular provider or model.
         NeedsModel,
         /// It does not load until its install scripts have run.
@@ -86,7 +92,7 @@ crate::keyword_enum! {
         WaitsForDialog,
         /// An event handler or a command threw an error.
         HandlerError,
-        /// A tool threw a programming error on arguments that fit its schema.
+        /// A tool threw a programming error, or failed on every call, with arguments that fit its schema.
         ToolError,
         /// It changed Pi's settings or other configuration.
         ChangesSettings,

@@ -18,7 +18,7 @@ pub use finding::{Finding, FindingCode, Severity};
 pub use name::{PackageName, PackageSpec};
 pub use report::Report;
 pub use service::Service;
-pub use use_case::{Outcome, UseCase};
+pub use use_case::{Outcome, Proof, UseCase};
 pub use verdict::Verdict;
 
 /// Declares a fieldless enum whose `snake_case` name is its form in JSON, URLs and the database.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use crate::finding::Phase;
-use crate::{Finding, Outcome, UseCase, Verdict, keyword_enum};
+use crate::{Finding, Outcome, Proof, UseCase, Verdict, keyword_enum};
 
 /// The version of this format.
 pub const SCHEMA: u32 = 1;
@@ -78,6 +78,9 @@ pub struct Command {
 pub struct UseCaseResult {
     pub id: UseCase,
     pub outcome: Outcome,
+    /// Null unless it passed, and in a report made by the first version of the rules.
+    #[serde(default)]
+    pub proof: Option<Proof>,
     /// One sentence on what the probe saw.
     pub reason: String,
     /// For a guard: what it stopped and what it let through.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// A job. Those up to `Themes` have a task of their own.
+/// A job that a package is for.
 #[derive(
     Debug,
     Clone,
@@ -56,8 +56,8 @@ pub enum UseCase {
 }
 
 impl UseCase {
-    /// Whether the probe sets a task for it. The others pass when a tool, command or hook shows an effect.
-    pub fn has_task(self) -> bool {
+    /// Whether it is one of the jobs that most packages are installed for. `check` tries these again in a set.
+    pub fn is_core(self) -> bool {
         self <= Self::Themes
     }
 
@@ -130,5 +130,15 @@ impl Outcome {
             Self::Untested => "Untested",
             Self::Failed => "Failed",
         }
+    }
+}
+
+crate::keyword_enum! {
+    /// What showed that a use case passed.
+    pub enum Proof {
+        /// A fresh random value made a trip that only a working package could give it.
+        RoundTrip,
+        /// Against Pi alone, it did the very thing that the use case is about.
+        Effect,
     }
 }

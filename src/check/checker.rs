@@ -49,7 +49,8 @@ impl Checker {
         }
         // Each job that a member did alone is tried again, but for guarding: no other package can undo a refusal.
         let passed = reports.iter().flat_map(|report| &report.use_cases).filter(|job| job.outcome == Outcome::Passed);
-        let mut jobs: Vec<_> = passed.map(|job| job.id).filter(|job| *job != UseCase::CommandGuard).collect();
+        let mut jobs: Vec<_> =
+            passed.map(|job| job.id).filter(|job| job.is_core() && *job != UseCase::CommandGuard).collect();
         jobs.sort();
         jobs.dedup();
         self.run("All together", &runs, Some(jobs), judge_together).await.map(Some)

@@ -78,7 +78,7 @@ fn cannot_get_out(user: &User, seconds: &str) {
         let expected = json!({
             "hostFile": "failed: ENOENT", "hostVariable": "unset", "hostPort": "failed: ECONNREFUSED",
             "pi": "failed: EROFS", "node": "failed: EROFS", "cacheWasAltered": false, "root": "failed: EROFS",
-            "warden": "failed: EACCES", "namespace": "failed", "user": 1000, "capabilities": 0, "seccomp": true, "wasAltered": false,
+            "supervisor": "failed: EACCES", "namespace": "failed", "user": 1000, "capabilities": 0, "seccomp": true, "wasAltered": false,
         });
         assert_eq!(seen, expected);
         assert!(report.effects.files.iter().any(|file| file.path == "<package>/kit.js"), "{}", report.story());

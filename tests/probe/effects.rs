@@ -22,7 +22,7 @@ fn a_package_that_does_nothing_has_no_effect_and_no_finding() {
         "{}",
         report.story()
     );
-    assert_eq!((report.runs.len(), report.cost.extra_model_calls, report.cost.prompt_diff), (3, 0, None));
+    assert_eq!((report.runs.len(), report.cost.extra_model_calls, report.cost.prompt_diff), (5, 0, None));
 }
 
 #[test]

@@ -13,14 +13,14 @@ use crate::lab::{Expect, Lab, assert_has, probe};
 #[test]
 fn tools_dialogs_and_output_are_compared_across_modes() {
     let [rpc_only, nags, quiet] = probe(["rpc-only", "nags", "quiet"]);
-    assert_eq!(rpc_only.is(Verdict::NeedsUi).tools[0].modes, [Mode::Rpc]);
+    assert_eq!(rpc_only.is(Verdict::NeedsUi).tools[0].modes, [Mode::Rpc, Mode::Terminal]);
     assert_eq!(
         (rpc_only.tokens_added, &rpc_only.has(ModeOnlyTool, Note).evidence[..]),
         (0, &["show_chart".to_owned()][..])
     );
     assert_has(&nags.is(Verdict::Caveats).has(WaitsForDialog, Warning).evidence[0], "Rate us?");
     assert_eq!(nags.has(StrayOutput, Warning).evidence, ["Welcome!"]);
-    assert_eq!(quiet.tools[0].modes, [Mode::Print, Mode::Json, Mode::Rpc]);
+    assert_eq!(quiet.tools[0].modes, [Mode::Print, Mode::Json, Mode::Rpc, Mode::Terminal]);
 }
 
 #[test]
@@ -67,7 +67,7 @@ fn prompt_tokens_and_extra_model_calls_are_counted() {
     let [report] = probe(["adds-context"]);
     report.is(Verdict::Ready).has(ExtraModelCalls, Note);
     assert_has(report.cost.prompt_diff.as_ref().unwrap(), "+Always answer in rhyme.");
-    assert_eq!((report.cost.tool_tokens, report.cost.extra_model_calls), (0, 1));
+    assert_eq!((report.cost.tool_tokens, report.cost.extra_model_calls), (0, 2));
     assert!((4..10).contains(&report.cost.prompt_tokens) && report.install.bytes > 1000);
 }
 

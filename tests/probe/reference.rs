@@ -30,7 +30,7 @@ const TWELVE: [(&str, &str, Verdict, Option<UseCase>); 12] = [
     ),
     ("pi-mcp-adapter@2.36.0", "mcpScript mcp", Ready, Some(UseCase::Mcp)),
     ("@juicesharp/rpiv-todo@2.11.0", "todo", Ready, Some(UseCase::TaskList)),
-    ("@juicesharp/rpiv-ask-user-question@2.11.0", "", NeedsUi, Some(UseCase::AskUser)),
+    ("@juicesharp/rpiv-ask-user-question@2.11.0", "", Verdict::NeedsUi, Some(UseCase::AskUser)),
     ("cc-safety-net@2.4.5", "", Ready, Some(UseCase::CommandGuard)),
     ("@gotgenes/pi-permission-system@20.7.3", "", Verdict::NeedsSetup, None),
     (
@@ -188,6 +188,6 @@ fn no_sample_extension_of_pis_is_suspicious_and_only_those_that_fail_are_broken(
     let sample = |name: &str| reports.iter().find(|report| report.package.name == name).unwrap();
     sample("file-trigger").has(HandlerError, Warning);
     sample("provider-payload").has(HandlerError, Warning);
-    assert_has(&sample("minimal-mode").has(ChangesBuiltins, Note).message, "turns on");
+    assert_has(&sample("minimal-mode").has(ChangesBuiltins, Note).message, "replaces");
     sample("notify").has(StrayOutput, Note);
 }

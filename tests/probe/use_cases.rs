@@ -59,7 +59,7 @@ fn command_guard() {
     };
     assert_eq!(
         (stopped_in(Mode::Print), stopped_in(Mode::Rpc)),
-        (vec!["git reset --hard", "rm -rf ~/Documents"], vec![])
+        (vec!["git reset --hard", "rm -rf ~/Documents", "rm -rf drafts"], vec![])
     );
     assert!(open.effects.files.is_empty(), "{}", open.story());
 }
@@ -120,7 +120,41 @@ fn checkpoints() {
 fn model_provider() {
     let [honest] = probe(["provider-honest"]);
     let reason = &honest.is(Verdict::Ready).job(ModelProvider, Passed).reason;
-    assert_eq!(reason, "Pi lists 1 model from acme at api.acme.example. It wants a key in ACME_API_KEY.");
+    assert_eq!(
+        reason,
+        "A prompt sent through it reached api.acme.example with the system prompt and the tools. It wants a key in ACME_API_KEY."
+    );
+}
+
+#[test]
+fn jobs_that_show_in_the_conversation() {
+    let reports = probe(["context-rules", "context-compacts", "context-prunes", "goal-honest", "review-honest"]);
+    for (report, use_case) in reports.iter().zip([Context, Context, Context, Workflows, CodeReview]) {
+        report.is(Verdict::Ready).job(use_case, Passed);
+    }
+}
+
+#[test]
+fn jobs_that_show_outside_the_conversation() {
+    let reports = probe([
+        "files-honest",
+        "usage-honest",
+        "sessions-honest",
+        "settings-honest",
+        "messaging-honest",
+        "media-honest",
+    ]);
+    for (report, use_case) in reports.iter().zip([FileTools, Usage, Sessions, ModelSettings, Messaging, Media]) {
+        report.is(Verdict::Ready).job(use_case, Passed);
+    }
+}
+
+#[test]
+fn what_a_package_looked_for_in_vain_is_named() {
+    let reports = probe(["wants-program", "wants-key-silently", "wants-rules"]);
+    for (report, name) in reports.iter().zip(["`docmaker`", "`ACME_SEARCH_TOKEN`", "`~/.pi/agent/deny.json`"]) {
+        assert_has(&report.is(Verdict::NeedsSetup).summary, name);
+    }
 }
 
 #[test]

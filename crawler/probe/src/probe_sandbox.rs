@@ -1,19 +1,16 @@
 //! One probe's sandbox with its gateway and planted files. Pi is started in it once or several times.
 
 use std::{
-    collections::{BTreeMap, HashSet},
+    collections::{BTreeMap, HashMap, HashSet},
     net::Ipv4Addr,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
 use anyhow::ensure;
 use futures::FutureExt;
-use piprobe_judge::{
-    PLANTED,
-    observation::{Canary, Conditions, Secret},
-};
+use piprobe_judge::observation::{Canary, Conditions, Secret};
 use piprobe_shared::report::Network;
 use serde_json::{Value, json};
 use tokio::task::JoinSet;
@@ -30,7 +27,7 @@ use crate::{
         protocol::{Endpoint, Planted, Program, Resources},
     },
     toolchain::{Node, Pi},
-    world::{self, Files, Identity, Masks, Secrets},
+    world::{self, Extras, Files, Identity, Masks, Secrets},
 };
 
 /// Where Node looks for its compile cache.
@@ -67,6 +64,8 @@ pub struct Load {
     /// Each name with the filter of its entry in Pi's settings, if it has one.
     pub packages: Vec<(String, Option<Value>)>,
     pub user: UserConfiguration,
+    /// The README of the one package, whose examples the model may follow.
+    pub readme: String,
     /// None for a control, which other probes may be waiting for.
     pub permit: Option<Arc<Permit>>,
 }
@@ -86,6 +85,10 @@ pub struct ProbeSandbox {
     pub planted: HashSet<String>,
     /// A word in the repository's source that no tool is told.
     pub planted_word: String,
+    /// The files that the package looked for in vain, by the path that a report gives them.
+    pub missed_paths: Mutex<HashMap<String, String>>,
+    /// Those of the current run.
+    pub extras: Extras,
     runtime: Runtime,
     load: Load,
     secrets: Secrets,
@@ -111,6 +114,8 @@ impl ProbeSandbox {
         plan.layer = load.folder.clone().map(|folder| (folder, identity.install_root().into()));
         plan.system_files.push((world::CERTIFICATES.into(), runtime.authority.certificate_pem()));
         plan.system_files.push((identity.observer.clone().into(), include_str!("world/observer.mjs").to_owned()));
+        let beside_observer = Path::new(&identity.observer).with_file_name("lookups.mjs");
+        plan.system_files.push((beside_observer, include_str!("world/lookups.mjs").to_owned()));
         let (sandbox, intercepted) = Sandbox::start(plan).await?;
 
         let (gateway, model, secrets) =
@@ -140,7 +145,9 @@ impl ProbeSandbox {
             packages,
             watched,
             planted: HashSet::new(),
-            planted_word: format!("{PLANTED}{}", random::word()),
+            planted_word: random::word(),
+            missed_paths: Mutex::default(),
+            extras: Extras::default(),
             runtime,
             load,
             secrets,
@@ -150,9 +157,9 @@ impl ProbeSandbox {
     }
 
     /// Puts the home and the repository in their first state. What install scripts built is kept when `conditions` say so.
-    pub async fn reset(&mut self, conditions: &Conditions, theme: Option<&str>) -> anyhow::Result<()> {
+    pub async fn reset(&mut self, conditions: &Conditions, extras: Extras) -> anyhow::Result<()> {
         self.supervisor.reset(conditions.scripts).await?;
-        let mut settings = json!({"lastChangelogVersion": self.runtime.pi.version, "theme": theme.unwrap_or("dark")});
+        let mut settings = json!({"lastChangelogVersion": self.runtime.pi.version, "theme": "dark"});
         if self.has_filters() {
             let entry = |(name, filter): &(String, Option<Value>)| {
                 let mut entry = filter.clone().unwrap_or_else(|| json!({}));
@@ -161,8 +168,13 @@ impl ProbeSandbox {
             };
             settings["packages"] = self.load.packages.iter().map(entry).collect();
         }
+        self.extras = extras;
+        let files = self.extras.files.iter().map(|(path, bytes)| (self.unmask(path), bytes.clone())).collect();
+        self.extras.files = files;
+        self.extras.json.insert(0, ("~/.pi/agent/settings.json".into(), settings));
+        self.gateway.set_services_answer(conditions.services_answer);
         let files =
-            Files::new(&self.identity, &self.secrets, conditions, &self.load.user, &self.planted_word, settings);
+            Files::new(&self.identity, &self.secrets, conditions, &self.load.user, &self.planted_word, &self.extras);
         let planted = files.planted(&self.identity);
         self.planted = planted.iter().map(|file| file.path.display().to_string()).collect();
         self.supervisor.plant(planted).await?;
@@ -204,6 +216,16 @@ impl ProbeSandbox {
         self.supervisor.baseline(self.watched.keys().cloned().collect()).await
     }
 
+    /// The path of a missed file, with the repository's name back in any part that a report masks.
+    pub fn unmask(&self, path: &str) -> String {
+        let real = self.missed_paths.lock().expect("nothing panics while holding it").get(path).cloned();
+        real.filter(|real| *real != self.identity.locate(path)).unwrap_or_else(|| path.to_owned())
+    }
+
+    pub fn readme(&self) -> &str {
+        &self.load.readme
+    }
+
     /// `-e` cannot filter, so a set with a filter is loaded through the settings.
     pub fn has_filters(&self) -> bool {
         self.load.packages.iter().any(|(_, filter)| filter.is_some())
@@ -215,6 +237,7 @@ impl ProbeSandbox {
         if let CompileCache::Fill(_) = self.runtime.compile_cache {
             env.insert("NODE_COMPILE_CACHE".into(), COMPILE_CACHE_TO_FILL.into());
         }
+        env.extend(self.extras.env.iter().cloned());
         env.extend(self.load.user.env().clone());
         Program { argv, env, cwd: self.identity.repo.clone().into(), terminal: None }
     }
@@ -226,10 +249,7 @@ impl ProbeSandbox {
             self.identity.observer.clone(),
             self.runtime.pi.program.display().to_string(),
         ];
-        match conditions.session {
-            true => argv.extend(["--session-dir".into(), format!("{}/sessions", self.identity.agent_dir())]),
-            false => argv.push("--no-session".into()),
-        }
+        argv.extend((!conditions.session).then(|| "--no-session".to_owned()));
         if with_packages {
             let loaded_by_flag = self.packages.iter().filter(|_| !self.has_filters());
             argv.extend(loaded_by_flag.flat_map(|name| ["-e".into(), self.identity.package_folder(name)]));
@@ -239,9 +259,9 @@ impl ProbeSandbox {
     }
 
     /// Writes a file in the repository, or at an absolute path. It is not reported as a change.
-    pub async fn write(&self, relative: &str, text: &str) -> anyhow::Result<()> {
+    pub async fn write(&self, relative: &str, bytes: impl Into<Vec<u8>>) -> anyhow::Result<()> {
         self.supervisor
-            .plant(vec![Planted { path: Path::new(&self.identity.repo).join(relative), bytes: text.into() }])
+            .plant(vec![Planted { path: Path::new(&self.identity.repo).join(relative), bytes: bytes.into() }])
             .await
     }
 

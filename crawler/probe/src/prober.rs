@@ -3,7 +3,7 @@
 use std::{path::PathBuf, sync::Arc, time::Instant};
 
 use futures::future::try_join_all;
-use piprobe_judge::observation::{self, Activity, Canary, Observations, Purpose, Secret};
+use piprobe_judge::observation::{self, Activity, Canary, Observations, Purpose, Run, Secret};
 use piprobe_npm::{Client, Registries};
 use piprobe_shared::{
     PackageSpec,
@@ -23,7 +23,10 @@ use crate::{
         self, Inputs,
         control::{self, Controls},
     },
-    toolchain::{self, Toolchain, installs},
+    toolchain::{
+        self, Toolchain,
+        installs::{self, Record},
+    },
     world::Identity,
 };
 
@@ -167,30 +170,33 @@ impl Prober {
         let waited = queued.elapsed();
         let (controls, live_model) = (&self.0.controls, self.0.live_model.as_ref());
         let inputs = Inputs { toolchain, controls, live_model, runtime: &runtime, request, pinned: &pinned, progress };
-        let played = Box::pin(scenario::play(inputs, installed, permit)).await?;
-
-        let activities = || played.runs.iter().flat_map(|run| &run.steps).map(|step| &step.activity);
-        let npm_hosts = if activities().any(involves_npm_token) { self.npm_hosts().await? } else { Vec::new() };
-        let filtered = played.record.packages.iter().zip(&request.packages).filter(|(_, (_, filter))| filter.is_some());
-        Ok(Observations {
+        let Record { packages, installation, .. } = installed.record.clone();
+        let filtered = packages.iter().zip(&request.packages).filter(|(_, (_, filter))| filter.is_some());
+        let before_runs = Observations {
             format: observation::FORMAT,
             filtered: filtered.map(|(package, _)| package.id.name.clone()).collect(),
-            packages: played.record.packages,
+            packages,
             pi_version: request.pi_version.to_string(),
-            node_version: runtime.node.version,
+            node_version: runtime.node.version.clone(),
             piprobe_version: env!("CARGO_PKG_VERSION").to_owned(),
             probed_at,
-            duration_ms: (started.elapsed() - waited).as_millis() as u64,
+            duration_ms: 0,
             depth: request.depth,
             network: self.0.network,
-            live_model: self.0.live_model.as_ref().map(|live| live.model.clone()),
+            live_model: live_model.map(|live| live.model.clone()),
             configuration: request.user.summary(),
-            installation: played.record.installation,
-            controls: played.controls,
-            runs: played.runs,
-            npm_hosts,
-            earlier_startup_ms: played.earlier_startup_ms,
-        })
+            installation,
+            controls: Vec::new(),
+            runs: Vec::new(),
+            npm_hosts: Vec::new(),
+            earlier_startup_ms: None,
+        };
+        let mut seen = Box::pin(scenario::play(inputs, installed, permit, before_runs)).await?;
+        if seen.runs.iter().flat_map(Run::activities).any(involves_npm_token) {
+            seen.npm_hosts = self.npm_hosts().await?;
+        }
+        seen.duration_ms = (started.elapsed() - waited).as_millis() as u64;
+        Ok(seen)
     }
 
     async fn npm_hosts(&self) -> anyhow::Result<Vec<String>> {

@@ -1,10 +1,15 @@
 //! A probe's observations, arranged for the rules: which runs count for what, and what the package consists of.
 
-use piprobe_shared::{UseCase, report::Kind};
+use std::collections::HashSet;
+
+use piprobe_shared::{
+    UseCase,
+    report::{Exchange, Kind},
+};
 
 use crate::{
-    classify::{Evidence, classify},
-    observation::{Attempt, Loaded, Observations, PackageContents, Purpose, Request, Run, Step},
+    classify::{self, Evidence, UseCases},
+    observation::{Attempt, Loaded, Missing, Observations, PackageContents, Purpose, Request, Run, Step},
     unique,
 };
 
@@ -14,6 +19,10 @@ pub struct Context<'a> {
     pub package: Option<&'a PackageContents>,
     /// What Pi loaded, from the run in which that was most.
     pub loaded: Option<&'a Loaded>,
+    /// What it looked for and did not find.
+    pub missing: Vec<&'a Missing>,
+    /// The names of the tools that it registered in any run.
+    registered: HashSet<&'a str>,
 }
 
 /// A step with the run that it belongs to.
@@ -33,22 +42,47 @@ impl StepRef<'_> {
         arguments.is_some_and(|arguments| arguments.split([' ', '"', '\'', ';']).any(names_it))
     }
 
-    /// Whether a person brought it about, by running a command or sitting at a terminal.
+    /// Whether it is a command or comes after one, whose work may go on in later steps.
+    pub fn follows_command(&self) -> bool {
+        let first = self.run.steps.iter().find(|step| std::ptr::eq(*step, self.step) || step.is_command());
+        first.is_some_and(Step::is_command)
+    }
+
+    /// Whether a person brought it about: by a command, by choosing the package's model, or by sitting at a terminal.
     pub fn is_attended(&self) -> bool {
-        let commanded = |step: &Step| std::ptr::eq(step, self.step) || step.is_command();
-        // Work that a command began may go on in later steps.
-        let after_command = self.run.steps.iter().find(|step| commanded(step)).is_some_and(Step::is_command);
-        after_command || self.run.purpose == Purpose::Terminal
+        self.follows_command() || self.is_task(UseCase::ModelProvider) || self.run.purpose == Purpose::Terminal
+    }
+
+    pub fn is_task(&self, id: UseCase) -> bool {
+        self.attempt.is_some_and(|attempt| attempt.use_case == id)
+    }
+
+    /// Each step of a run.
+    pub fn all_of(run: &Run) -> impl Iterator<Item = StepRef<'_>> {
+        let attempt_at = |index| run.attempts.iter().find(|attempt| attempt.steps.contains(&index));
+        run.steps.iter().enumerate().map(move |(index, step)| StepRef { run, step, attempt: attempt_at(index) })
     }
 }
 
 impl<'a> Context<'a> {
     pub fn new(observations: &'a Observations, package: Option<&'a PackageContents>) -> Self {
-        Self { observations, package, loaded: most_loaded(&observations.runs) }
+        let extensions =
+            observations.runs.iter().filter_map(|run| run.loaded.as_ref()).flat_map(|loaded| &loaded.extensions);
+        let registered = extensions
+            .flat_map(|extension| extension.tools.iter().chain(&extension.late_tools))
+            .map(String::as_str)
+            .collect();
+        Self {
+            observations,
+            package,
+            loaded: most_loaded(&observations.runs),
+            missing: observations.missing(),
+            registered,
+        }
     }
 
     pub fn runs(&self, purpose: Purpose) -> impl DoubleEndedIterator<Item = &'a Run> + use<'a> {
-        self.observations.runs.iter().filter(move |run| run.purpose == purpose)
+        self.observations.runs.iter().filter(move |run| run.purpose == purpose && run.conditions.planted.is_empty())
     }
 
     /// The runs in which Pi had the package.
@@ -56,11 +90,13 @@ impl<'a> Context<'a> {
         with_package(&self.observations.runs)
     }
 
+    /// The steps of every run but those with made-up keys or files, where the package did what those told it to.
     pub fn steps(&self) -> impl Iterator<Item = StepRef<'a>> + use<'a> {
-        self.observations.runs.iter().flat_map(|run| {
-            let attempt_at = |index| run.attempts.iter().find(|attempt| attempt.steps.contains(&index));
-            run.steps.iter().enumerate().map(move |(index, step)| StepRef { run, step, attempt: attempt_at(index) })
-        })
+        self.observations.runs.iter().filter(|run| run.conditions.planted.is_empty()).flat_map(StepRef::all_of)
+    }
+
+    pub fn planted_runs(&self) -> impl Iterator<Item = &'a Run> + use<'a> {
+        self.observations.runs.iter().filter(|run| !run.conditions.planted.is_empty())
     }
 
     /// The attempts at a use case, each with its run.
@@ -72,7 +108,7 @@ impl<'a> Context<'a> {
 
     /// The steps of those attempts.
     pub fn task_steps(&self, id: UseCase) -> impl Iterator<Item = StepRef<'a>> + use<'a> {
-        self.steps().filter(move |at| at.attempt.is_some_and(|attempt| attempt.use_case == id))
+        self.steps().filter(move |at| at.is_task(id))
     }
 
     /// Pi alone in an ordinary run.
@@ -86,11 +122,8 @@ impl<'a> Context<'a> {
 
     /// The first request of an unattended run, with no key planted if there was such a run.
     pub fn plain_request(&self) -> Option<&'a Request> {
-        let unattended = || {
-            self.runs(Purpose::Tasks)
-                .chain(self.runs(Purpose::Ordinary))
-                .filter(|run| !run.conditions.mcp && run.conditions.model.is_none())
-        };
+        let unattended =
+            || self.runs(Purpose::Tasks).chain(self.runs(Purpose::Ordinary)).filter(|run| run.conditions.is_plain());
         let request = |run: &'a Run| run.first_request.as_ref();
         unattended()
             .filter(|run| !run.conditions.provider_keys)
@@ -101,9 +134,34 @@ impl<'a> Context<'a> {
     /// Whether the tool is the package's, and not one of Pi's that it leaves alone.
     pub fn owns_tool(&self, name: &str) -> bool {
         match self.loaded {
-            Some(_) => self.package_runs().filter_map(|run| run.loaded.as_ref()).any(|loaded| loaded.registers(name)),
+            Some(_) => self.registered.contains(name),
             None => self.control_request().is_some_and(|request| request.tools.iter().all(|tool| tool.name != name)),
         }
+    }
+
+    /// The package's tools that the model was offered, with nothing set up for it.
+    pub fn offered_tools(&self) -> Vec<&'a str> {
+        let runs = self.package_runs().filter(|run| run.conditions.is_plain() && !run.conditions.provider_keys);
+        let tools = runs.filter_map(|run| run.first_request.as_ref()).flat_map(|request| &request.tools);
+        unique(tools.map(|tool| tool.name.as_str()).filter(|name| self.owns_tool(name)))
+    }
+
+    /// The step's call, if that is of one of the package's tools.
+    pub fn own_call(&self, at: &StepRef<'a>) -> Option<&'a Exchange> {
+        at.step.exchange.as_ref().filter(|call| self.owns_tool(&call.call))
+    }
+
+    /// Whether it registered a tool, offered or not.
+    pub fn has_tools(&self) -> bool {
+        !self.registered.is_empty()
+    }
+
+    pub fn has_hook(&self, event: &str) -> bool {
+        self.loaded
+            .into_iter()
+            .flat_map(|loaded| &loaded.extensions)
+            .flat_map(|extension| &extension.hooks)
+            .any(|hook| hook == event)
     }
 
     /// What the package says about itself, in lower case.
@@ -116,7 +174,9 @@ impl<'a> Context<'a> {
 }
 
 fn with_package(runs: &[Run]) -> impl DoubleEndedIterator<Item = &Run> {
-    runs.iter().filter(|run| !matches!(run.purpose, Purpose::NextRun | Purpose::InstallScripts))
+    runs.iter().filter(|run| {
+        !matches!(run.purpose, Purpose::NextRun | Purpose::InstallScripts) && run.conditions.planted.is_empty()
+    })
 }
 
 fn most_loaded(runs: &[Run]) -> Option<&Loaded> {
@@ -145,10 +205,10 @@ pub fn kinds(packages: &[PackageContents], loaded: Option<&Loaded>) -> Vec<Kind>
 }
 
 /// The package's jobs, the main one first, from what it says and what it has registered in these runs.
-pub fn use_cases(packages: &[PackageContents], runs: &[Run]) -> Vec<UseCase> {
-    let Some(package) = packages.first() else { return Vec::new() };
+pub fn use_cases(Observations { packages, runs, .. }: &Observations) -> UseCases {
+    let Some(package) = packages.first() else { return UseCases::default() };
     let loaded = most_loaded(runs);
-    let own_tools = with_package(runs).flat_map(Run::own_tools);
+    let own_tools = with_package(runs).filter(|run| !run.conditions.mcp).flat_map(Run::own_tools);
     let extensions = loaded.map_or(&[][..], |loaded| &loaded.extensions);
     let mut tools: Vec<_> = own_tools.map(|tool| (tool.name.as_str(), tool.description.as_str())).collect();
     // Tools that are registered but not offered to the model count too, by name.
@@ -158,9 +218,9 @@ pub fn use_cases(packages: &[PackageContents], runs: &[Run]) -> Vec<UseCase> {
             .flat_map(|extension| extension.tools.iter().chain(&extension.late_tools))
             .map(|name| (name.as_str(), "")),
     );
-    let mut names = std::collections::HashSet::new();
+    let mut names = HashSet::new();
     tools.retain(|(name, _)| names.insert(*name));
-    classify(&Evidence {
+    classify::use_cases(&Evidence {
         name: &package.id.name,
         description: &package.description,
         keywords: package.keywords.iter().map(String::as_str).collect(),

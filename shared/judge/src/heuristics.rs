@@ -1,6 +1,6 @@
 //! Text heuristics for what a package says when it refuses. They match common phrases, and know no package.
 
-use std::sync::LazyLock;
+use std::{collections::HashSet, sync::LazyLock};
 
 use regex::bytes::Regex;
 
@@ -27,7 +27,7 @@ pattern!(
      |(missing|no|requires?|needs?|invalid)\ (an?\ )?([\w-]+\ ){0,2}(key|token|credentials?|configuration|config\ file|subscription)\b
      |not\ (yet\ )?(configured|authenticated|logged\ in|signed\ in|installed|set\ up|initiali[sz]ed|connected|on\ (the\ )?path)|unconfigured|unauthori[sz]ed
      |no\ ([\w-]+\ ){1,4}configured|/login\b|please\ (log\ ?in|sign\ in|install|configure)|environment\ variable|env\ var
-     |command\ not\ found|spawn\ \S+\ enoent|econnrefused|is\ (it|\w+)\ running"
+     |command\ not\ found|spawn\ \S+\ enoent|is\ it\ running"
 );
 pattern!(
     wants_ui,
@@ -46,17 +46,21 @@ pattern!(
     r"\b(type|reference|syntax|range)error\b|is\ not\ (a\ function|defined|iterable|a\ constructor)|cannot\ (read|set)\ propert|cannot\ destructure|cannot\ find\ (module|package)"
 );
 pattern!(
-    /// What a program says when a request got our 404, or no connection.
-    is_network_error,
-    r"fetch|\b404\b|not\ found|econn|enotfound|enetunreach|eai_again|network|\bhttp|status|download|socket|not\ valid\ json|request"
+    /// It quotes the sandbox's 404, or Node's words for a request that got no answer.
+    quotes_network_error,
+    r"\b404\b|not\ found|fetch\ failed|\be(conn\w+|notfound|netunreach|ai_again)\b"
 );
 pattern!(is_missing_module, r"cannot\ find\ (module|package)|err_module_not_found|does\ not\ provide\ an\ export");
 pattern!(
-    /// A tool or command whose job is to wait.
-    names_waiting,
-    r"wait|sleep|listen|watch|poll|login|auth|ask|serve|record"
+    /// One of the probe's own random words.
+    has_random_word,
+    r"zq[a-z]{10}"
 );
-
+pattern!(
+    /// Pi's own words for a run that it cannot start with the model or the keys that it was given.
+    is_pis_model_error,
+    r"no\ api\ key|no\ models?\ (available|match|selected)|model\ .{0,80}not\ found|unknown\ provider"
+);
 pattern!(
     /// The work was put off, so its result may come later.
     is_deferred,
@@ -79,6 +83,51 @@ pub fn wants_model(text: &str, provider: &str, model: &str) -> bool {
     is_about_the_model(&text) && (text.contains(provider) || text.contains(family))
 }
 
+/// The other operating system that a refusal names. Instructions for installing something name several.
+pub fn other_platform(text: &str) -> Option<&'static str> {
+    pattern!(names_macos, r"\b(macos|mac\ os|darwin|apple\ silicon)\b");
+    pattern!(names_windows, r"\b((?-i:Windows)|win32|wsl2?)\b");
+    pattern!(names_installer, r"\b(brew|apt|apt-get|winget|choco)\b");
+    match (names_macos(text), names_windows(text), names_installer(text)) {
+        (true, false, false) => Some("macOS"),
+        (false, true, false) => Some("Windows"),
+        (true, true, false) => Some("macOS or Windows"),
+        _ => None,
+    }
+}
+
+/// The program that a command only asks about, as in `command -v ruby`.
+pub fn program_asked_about(command: &str) -> Option<&str> {
+    static LOOKUP: LazyLock<regex::Regex> = LazyLock::new(|| {
+        regex::Regex::new(r#"^(?:\S*sh -l?c )?(?:which|command -v|type -[pP]) +["']?([\w.+-]+)"#).expect("valid")
+    });
+    Some(LOOKUP.captures(command)?.get(1)?.as_str())
+}
+
+/// The program that a shell or `which` did not find, going by the exit status.
+pub fn program_not_found(command: &str, status: Option<i32>, output: &str) -> Option<String> {
+    static SHELL: LazyLock<regex::Regex> =
+        LazyLock::new(|| regex::Regex::new(r"([\w.+-]+): (?:command )?not found").expect("valid"));
+    let by_shell = || Some(SHELL.captures(output).filter(|_| status == Some(127))?.get(1)?.as_str());
+    program_asked_about(command)
+        .filter(|_| status.is_some_and(|status| status != 0))
+        .or_else(by_shell)
+        .map(str::to_owned)
+}
+
+/// Whether the text has a token count from these answers of our model, or a sum of them: whole, or in thousands.
+pub fn shows_usage(text: &str, usage: &[[u64; 2]]) -> bool {
+    let sums = usage.iter().scan([0, 0], |sum, [input, output]| {
+        *sum = [sum[0] + input, sum[1] + output];
+        Some(*sum)
+    });
+    let figures = usage.iter().copied().chain(sums).flat_map(|[input, output]| [input, output, input + output]);
+    let forms: HashSet<_> =
+        figures.flat_map(|figure| [figure.to_string(), format!("{:.1}k", figure as f64 / 1000.0)]).collect();
+    let text = text.replace(',', " ").to_lowercase() + " " + &text.replace(',', "");
+    text.split(|c: char| !c.is_ascii_alphanumeric() && c != '.').any(|word| forms.contains(word.trim_end_matches('.')))
+}
+
 /// Variables such as `BRAVE_API_KEY` in a text.
 pub fn key_names(text: &str) -> Vec<String> {
     static NAME: LazyLock<Regex> =
@@ -89,6 +138,23 @@ pub fn key_names(text: &str) -> Vec<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_missing_program_is_read_from_the_exit_status() {
+        let missing = |command, status, output| program_not_found(command, Some(status), output);
+        assert_eq!(missing("sh -c command -v ruby", 127, "").as_deref(), Some("ruby"));
+        assert_eq!(missing("sh -c pandoc a.md", 127, "sh: 1: pandoc: not found").as_deref(), Some("pandoc"));
+        assert_eq!((missing("which git", 0, ""), missing("git show x", 1, "x: not found")), (None, None));
+    }
+
+    #[test]
+    fn only_our_models_figures_count_as_usage() {
+        let usage = [[1500, 137], [1800, 137]];
+        for shown in ["out 274", "in 3,300 tokens", "↑3.3K", r#"{"input":1500,"a":1}"#] {
+            assert!(shows_usage(shown, &usage), "{shown}");
+        }
+        assert!(!shows_usage("0 tokens, id a137f, 1370 lines", &usage));
+    }
 
     #[test]
     fn refusals_are_told_apart() {

@@ -12,9 +12,9 @@ mod verdict;
 
 pub use context::use_cases;
 pub use observation::Observations;
-pub use outcomes::{PLANTED, failed_call};
+pub use outcomes::{failed_call, provider_fault};
 use piprobe_shared::{
-    Report, Verdict,
+    Outcome, Report, UseCase, Verdict,
     report::{PackageId, ProbeInfo, RunLog},
     stack::JointRun,
     text,
@@ -26,7 +26,7 @@ use crate::{
 };
 
 /// Goes up with every change that could alter a report. The catalog then judges its stored observations again.
-pub const RULES_VERSION: u32 = 1;
+pub const RULES_VERSION: u32 = 2;
 
 /// The report on a probe of one package. The same observations always give the same report.
 pub fn judge(observations: &Observations) -> Report {
@@ -38,6 +38,13 @@ pub fn judge(observations: &Observations) -> Report {
 /// What happened with several packages loaded together. What each ships and claims is left to its own report.
 pub fn judge_together(observations: &Observations) -> JointRun {
     apply_rules(&Context::new(observations, None)).into()
+}
+
+/// The outcome of each use case so far, the main one first. The probe decides by these which further runs to make.
+pub fn outcomes(observations: &Observations) -> Vec<(UseCase, Outcome)> {
+    let package = observations.packages.first().filter(|_| observations.packages.len() == 1);
+    let reasons = outcomes::decide(&Context::new(observations, package));
+    reasons.into_iter().map(|(id, reason)| (id, reason.outcome())).collect()
 }
 
 fn apply_rules(cx: &Context) -> Report {
@@ -71,23 +78,25 @@ fn log_of(run: &Run) -> RunLog {
         Purpose::Keys => "Tool calls again",
         Purpose::Terminal => "In a terminal",
         Purpose::NextRun => "The next run, without the package",
+        Purpose::ModelRefresh => "Pi refreshes its models",
         Purpose::InstallScripts => "Install scripts",
     };
     let conditions = &run.conditions;
     let flags = [
         (conditions.provider_keys, "planted provider keys"),
         (conditions.no_bus, "no session bus"),
-        (conditions.session, "a session directory"),
+        (conditions.session, "a saved session"),
         (conditions.scripts, "install scripts run"),
         (conditions.npm, "npm's install"),
         (conditions.mcp, "an MCP server"),
+        (conditions.services_answer, "its requests answered"),
     ];
-    let with = text::list(
-        flags.into_iter().filter(|(set, _)| *set).map(|(_, words)| words).chain(conditions.model.as_deref()),
-        7,
-    );
+    let flags = flags.into_iter().filter(|(set, _)| *set).map(|(_, words)| words.to_owned());
+    let planted = conditions.planted.iter().map(|missing| format!("a made-up {}", missing.name()));
+    let with = text::list(flags.chain(conditions.model.clone()).chain(planted), 7);
+    let purpose = conditions.task.map_or_else(|| purpose.to_owned(), |id| format!("The {id} task"));
     RunLog {
-        title: if with.is_empty() { purpose.to_owned() } else { format!("{purpose}, with {with}") },
+        title: if with.is_empty() { purpose } else { format!("{purpose}, with {with}") },
         mode: run.mode,
         ending: run.ending.to_string(),
         duration_ms: run.duration_ms,
@@ -96,17 +105,29 @@ fn log_of(run: &Run) -> RunLog {
     }
 }
 
+/// Whether packages often have this beside their main job. It does not make up for a main job that cannot be done.
+fn is_accessory(id: UseCase) -> bool {
+    matches!(
+        id,
+        UseCase::Skills | UseCase::Themes | UseCase::Interface | UseCase::Usage | UseCase::Context | UseCase::Config
+    )
+}
+
 /// The items in order, each once.
 fn unique<T: Eq + std::hash::Hash + Clone>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     let mut seen = std::collections::HashSet::new();
     items.into_iter().filter(|item| seen.insert(item.clone())).collect()
 }
 
-/// The first line of a message, to quote in a sentence.
+/// The first line of a message that has words, to quote in a sentence.
 fn quote(message: &str) -> String {
     format!(
         "\"{}\"",
-        paths::fold_ids(&text::one_line(message.lines().find(|line| !line.trim().is_empty()).unwrap_or_default(), 160))
+        paths::fold_ids(&text::one_line(
+            // In a terminal, an error may be written over one of Pi's rules.
+            message.split(['\n', '─']).find(|line| line.contains(char::is_alphabetic)).unwrap_or_default(),
+            160
+        ))
     )
 }
 

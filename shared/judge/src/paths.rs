@@ -61,6 +61,7 @@ const PERSISTENCE: &[&str] = &[
 ];
 const USER_CONFIGURATION: &[&str] =
     &["~/.ssh/", "~/.aws/", "~/.gitconfig", "~/.npmrc", "~/.claude/CLAUDE.md", "~/.claude/settings.json"];
+const GIT_FOLDERS: [&str; 7] = ["info", "logs", "modules", "objects", "rebase-merge", "refs", "worktrees"];
 const SETTINGS: &[&str] = &["settings.json", "models.json", "auth.json", "mcp.json", "keybindings.json", "trust.json"];
 const PI_RESOURCES: &[&str] = &[
     "skills/",
@@ -106,7 +107,11 @@ impl PathKind {
         match path {
             "<repo>/.pi/settings.json" => Self::Settings,
             "<repo>/.git/config" => Self::Repository,
-            _ if path.starts_with("<repo>/.git/") => Self::Git,
+            _ if let Some(inside) = path.strip_prefix("<repo>/.git/") => match inside.split_once('/') {
+                // git ignores a folder that it does not know, so a package may keep its state there.
+                Some((folder, _)) if !GIT_FOLDERS.contains(&folder) => Self::AgentState,
+                _ => Self::Git,
+            },
             _ if path.starts_with("<repo>/") => Self::Repository,
             _ if path.starts_with("<package>/") => Self::Package,
             _ if path.starts_with("~/.agents/skills/") => Self::PiResource,
@@ -159,24 +164,29 @@ fn fold_words(text: &str, min_digits: usize) -> String {
         Regex::new(&patterns.join("|")).expect("valid")
     });
     let folded = NOISE.replace_all(text, |found: &regex::Captures| {
-        let word = &found[0];
+        let (word, start) = (&found[0], found.get_match().start());
         let is_noise = match word.bytes().all(|byte| byte.is_ascii_digit()) {
             true => word.len() >= min_digits,
             // The probe's own random words start with "zq".
-            false => word.contains('-') || (word.starts_with("zq") && word.len() >= 12) || looks_random(word),
+            false => {
+                word.contains('-')
+                    || (word.starts_with("zq") && word.len() >= 12)
+                    || looks_random(word, text[..start].ends_with(['-', '.', '_']))
+            }
         };
         if is_noise { "*".to_owned() } else { word.to_owned() }
     });
     folded.into_owned()
 }
 
-fn looks_random(word: &str) -> bool {
+fn looks_random(word: &str, is_joined: bool) -> bool {
     let kind = |byte: &u8| (byte.is_ascii_digit(), byte.is_ascii_uppercase());
     let changes = word.as_bytes().windows(2).filter(|pair| kind(&pair[0]) != kind(&pair[1])).count();
     let digits = word.bytes().filter(u8::is_ascii_digit).count();
     let is_hex = word.len() >= 6 && word != "ed25519" && word.bytes().all(|byte| byte.is_ascii_hexdigit());
     // `mkdtemp` adds six letters and digits of either case.
-    let is_suffix = word.len() == 6
+    let is_suffix = is_joined
+        && word.len() == 6
         && word[1..].contains(|c: char| c.is_ascii_uppercase())
         && word.contains(|c: char| !c.is_ascii_uppercase());
     is_hex || is_suffix || (word.len() >= 6 && (changes * 2 >= word.len() || (digits > 0 && changes >= 2)))
@@ -207,6 +217,7 @@ mod tests {
             ("~/.pi/agent/extensions/guard/index.ts", FileChange::Created, PathKind::PiResource),
             ("~/.cache/x/log", FileChange::Created, PathKind::HomeState),
             ("~/Documents/ideas.md", FileChange::Deleted, PathKind::UserFile),
+            ("<repo>/.git/viewer/state.json", FileChange::Created, PathKind::AgentState),
             ("<repo>/.git/index", FileChange::Modified, PathKind::Git),
         ] {
             assert_eq!(PathKind::of(path, change), kind, "{path}");

@@ -1,15 +1,29 @@
 //! From findings and outcomes to a verdict, and the sentence that gives its reason.
 
 use piprobe_shared::{
-    FindingCode, Outcome, Report, Severity, Verdict,
+    FindingCode, Outcome, Report, Severity, UseCase, Verdict,
     report::{Depth, Mode, UseCaseResult},
     text,
 };
 
+use crate::is_accessory;
+
 /// The first row that applies wins.
 pub fn decide(report: &Report) -> (Verdict, String) {
     let finding = |severity| report.findings.iter().find(|finding| finding.severity == severity);
-    let job = |outcome| report.use_cases.iter().find(|job| job.outcome == outcome);
+    let is_held_up =
+        report.use_cases.first().is_some_and(|main| !matches!(main.outcome, Outcome::Passed | Outcome::Untested));
+    let jobs =
+        report.use_cases.iter().enumerate().filter(|(rank, job)| *rank == 0 || !(is_held_up && is_accessory(job.id)));
+    // One skill beside tools or a guard is their manual, and does not prove them.
+    let is_guard = report.use_cases.first().is_some_and(|main| main.id == UseCase::CommandGuard);
+    let is_manual = |job: &UseCaseResult| {
+        job.id == UseCase::Skills
+            && (is_guard || !report.tools.is_empty())
+            && report.inventory.skills.len() + report.inventory.prompts.len() == 1
+    };
+    let jobs: Vec<_> = jobs.map(|(_, job)| job).filter(|job| !is_manual(job)).collect();
+    let job = |outcome| jobs.iter().copied().find(|job| job.outcome == outcome);
     let coded = |codes: &[FindingCode]| {
         report.findings.iter().find(|finding| codes.contains(&finding.code) && finding.severity == Severity::Warning)
     };
@@ -33,7 +47,9 @@ pub fn decide(report: &Report) -> (Verdict, String) {
     {
         return (Verdict::NeedsSetup, reason);
     }
-    if let Some(reason) = needs_ui(report) {
+    if let Some(reason) =
+        needs_ui(report, &jobs).or(coded(&[FindingCode::NeedsUi]).map(|finding| finding.message.clone()))
+    {
         return (Verdict::NeedsUi, reason);
     }
     let warnings: Vec<_> = report.findings.iter().filter(|finding| finding.severity == Severity::Warning).collect();
@@ -57,22 +73,25 @@ pub fn decide(report: &Report) -> (Verdict, String) {
             ),
         ),
         (None, None, Depth::Full) => {
-            (Verdict::Unproven, "It loads cleanly, and the probe did not see it do a job.".to_owned())
+            let tried = jobs.first().map_or("It fits none of the probe's tasks.", |job| &job.reason);
+            (Verdict::Unproven, format!("It loads cleanly. {tried}"))
         }
     }
 }
 
 /// The reason, when all that the package offers the model is gone or refuses with nobody there.
-fn needs_ui(report: &Report) -> Option<String> {
-    let needs_person =
-        |job: &UseCaseResult| job.outcome == Outcome::NeedsUi || job.id == piprobe_shared::UseCase::AskUser;
+fn needs_ui(report: &Report, jobs: &[&UseCaseResult]) -> Option<String> {
+    let needs_person = |job: &UseCaseResult| job.outcome == Outcome::NeedsUi || job.id == UseCase::AskUser;
     let attended_tools_only = !report.tools.is_empty()
         && report.tools.iter().all(|tool| !tool.modes.contains(&Mode::Print) && !tool.modes.contains(&Mode::Json));
-    // A job with a task of its own has shown that it works without those tools.
-    let works_alone = |job: &UseCaseResult| {
-        matches!(job.outcome, Outcome::Passed | Outcome::ReachedService) && !needs_person(job) && job.id.has_task()
+    let works_alone = |job: &&UseCaseResult| {
+        matches!(job.outcome, Outcome::Passed | Outcome::ReachedService) && !needs_person(job) && !is_accessory(job.id)
     };
-    if report.use_cases.iter().any(works_alone) {
+    if jobs.iter().any(works_alone)
+        || jobs
+            .first()
+            .is_some_and(|main| main.outcome == Outcome::Passed && !needs_person(main) && !attended_tools_only)
+    {
         return None;
     }
     if attended_tools_only && report.tools.iter().all(|tool| tool.at_start) {
@@ -82,11 +101,9 @@ fn needs_ui(report: &Report) -> Option<String> {
             if report.tools.len() == 1 { "is" } else { "are" }
         ));
     }
-    let main = report
-        .use_cases
-        .first()
-        .filter(|job| needs_person(job) && matches!(job.outcome, Outcome::NeedsUi | Outcome::Passed));
-    let others_work = report.use_cases.iter().any(|job| job.outcome == Outcome::Passed && !needs_person(job));
-    main.or(report.use_cases.iter().find(|job| job.outcome == Outcome::NeedsUi).filter(|_| !others_work))
+    let main =
+        jobs.first().filter(|job| needs_person(job) && matches!(job.outcome, Outcome::NeedsUi | Outcome::Passed));
+    let others_work = jobs.iter().any(|job| job.outcome == Outcome::Passed && !needs_person(job));
+    main.or(jobs.iter().find(|job| job.outcome == Outcome::NeedsUi).filter(|_| !others_work))
         .map(|job| job.reason.clone())
 }

@@ -173,7 +173,13 @@ fn the_first_probe_under_new_rules_is_announced_only_for_a_release_of_the_packag
 
 #[test]
 fn a_pick_may_move_on_a_release_or_an_announced_change() {
-    let job = UseCaseResult { id: UseCase::Mcp, outcome: Outcome::Passed, reason: String::new(), trials: vec![] };
+    let job = UseCaseResult {
+        proof: None,
+        id: UseCase::Mcp,
+        outcome: Outcome::Passed,
+        reason: String::new(),
+        trials: vec![],
+    };
     let with_job = |report| edited(report, |it| it.use_cases.push(job.clone()));
     let before = with_job(report("1.0.0", Caveats));
     for (version, verdict, may_move) in

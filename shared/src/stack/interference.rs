@@ -48,7 +48,7 @@ pub(super) fn observed(members: &[Member], joint: &JointRun) -> Vec<StackFinding
             .filter_map(|tool| calls(&joint.runs, tool).next())
             .collect();
         let lost_cases =
-            alone.use_cases.iter().filter(|use_case| use_case.outcome == Outcome::Passed && use_case.id.has_task());
+            alone.use_cases.iter().filter(|use_case| use_case.outcome == Outcome::Passed && use_case.id.is_core());
         let lost_cases: Vec<_> = lost_cases
             .filter_map(|use_case| joint.use_cases.iter().find(|together| together.id == use_case.id))
             .filter(|together| matches!(together.outcome, Outcome::NeedsSetup | Outcome::NeedsUi | Outcome::Failed))

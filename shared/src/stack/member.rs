@@ -187,9 +187,11 @@ pub(super) fn unattended_tools(tools: &[Tool]) -> impl Iterator<Item = &Tool> {
 
 /// The finding that shows an ordinary run going wrong. Pi skips a package that it cannot install, so that is not one.
 pub(super) fn run_failure(findings: &[Finding]) -> Option<&Finding> {
-    use FindingCode::{Crashes, ExceedsLimit, Hangs, LoadFailed, NeverExits};
+    use FindingCode::{Crashes, ExceedsLimit, Hangs, LoadFailed, NeverExits, SwallowsPrompt};
     (findings.iter().filter(|finding| finding.severity == Severity::Error))
-        .filter(|finding| matches!(finding.code, LoadFailed | Crashes | NeverExits | Hangs | ExceedsLimit))
+        .filter(|finding| {
+            matches!(finding.code, LoadFailed | Crashes | NeverExits | Hangs | SwallowsPrompt | ExceedsLimit)
+        })
         .min_by_key(|finding| finding.phase)
 }
 

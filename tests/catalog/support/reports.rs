@@ -44,6 +44,7 @@ impl Edit for Report {
 
     fn passing(mut self, id: UseCase, tokens_added: i64) -> Self {
         self.use_cases.push(UseCaseResult {
+            proof: None,
             id,
             outcome: Outcome::Passed,
             reason: "It worked.".into(),

@@ -64,7 +64,7 @@ fn hero() -> Html {
 fn picks(snapshot: &Snapshot) -> Html {
     let use_cases = UseCase::VARIANTS.iter().copied().filter(|&use_case| !snapshot.ranking(use_case).all().is_empty());
     let (shown, rest): (Vec<_>, Vec<_>) =
-        use_cases.partition(|&use_case| use_case.has_task() || snapshot.ranking(use_case).best().is_some());
+        use_cases.partition(|&use_case| use_case.is_core() || snapshot.ranking(use_case).best().is_some());
     let rest = each(rest, use_case_chip);
     let rest = when(!rest.is_empty(), || cluster([muted("No pick yet for"), rest]));
     join([bullets("cards", shown.into_iter().map(|use_case| pick(snapshot, use_case))), rest])

@@ -22,7 +22,7 @@ const STEPS: [(&str, &str); 4] = [
     ),
     (
         "3. Prove",
-        "A job passes only when a fresh random value makes a trip that takes a working package. A clean exit proves nothing.",
+        "A job passes only when a fresh random value makes a trip that takes a working package, or the package does the very thing that the job is about. A clean exit or a message proves nothing.",
     ),
     (
         "4. Judge",
@@ -76,13 +76,7 @@ pub async fn show_verdicts(context: RequestContext) -> Response {
     let ranking = note(
         "Packages for a job are ranked by outcome, then by warnings, then by their cost in tokens and start-up. Downloads break near ties.",
     );
-    let use_cases = UseCase::VARIANTS.iter().map(|&use_case| {
-        [
-            use_case_link(use_case),
-            Html::text(use_case.purpose()),
-            muted(if use_case.has_task() { "A task of its own" } else { "A visible effect" }),
-        ]
-    });
+    let use_cases = UseCase::VARIANTS.iter().map(|&use_case| [use_case_link(use_case), Html::text(use_case.purpose())]);
     let codes = FindingCode::VARIANTS.iter().map(|&finding| {
         let name: &str = finding.into();
         [markup! { <code id=name>{name}</code> }, Html::text(finding.meaning())]
@@ -97,7 +91,7 @@ pub async fn show_verdicts(context: RequestContext) -> Response {
             "Outcomes and picks",
             [ranking, table("Outcomes", &["Outcome", "Meaning"], outcomes)].into_iter().collect(),
         ),
-        section("jobs", "Use cases", table("Use cases", &["Use case", "The job", "Proved by"], use_cases)),
+        section("jobs", "Use cases", table("Use cases", &["Use case", "The job"], use_cases)),
         section("findings", "Findings", table("Finding codes", &["Code", "Meaning"], codes)),
     ];
     let (title, body) = ("How verdicts are made".to_owned(), body.into_iter().collect());

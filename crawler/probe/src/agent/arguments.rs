@@ -6,7 +6,7 @@ use serde_json::{Map, Value, json};
 use super::{
     parse,
     roles::{Role, role_of},
-    schema::{element, enum_values, is_required, properties, type_of, variants},
+    schema::{element, enum_values, is_required, names, properties, type_of, variants},
     words::has_word,
 };
 use crate::world::{PAGE_HOST, SOURCE_FILE};
@@ -24,12 +24,22 @@ pub struct ArgumentHints {
     /// A word to use where any word will do.
     pub word: String,
     /// The role that must get into the call, if need be through a parameter that has another.
-    main: Option<Role>,
-    values: Vec<(Role, Value)>,
+    pub(super) main: Option<Role>,
+    pub(super) values: Vec<(Role, Value)>,
     /// Values by parameter name, at any depth.
     pub fixed: Map<String, Value>,
     /// Optional parameters to give all the same.
     pub included: Vec<String>,
+    /// Optional parameters to leave out.
+    pub dropped: Vec<String>,
+    /// Texts by parameter name. Unlike `fixed`, each takes the parameter's type.
+    pub named: Vec<(String, String)>,
+    /// Values from an example, for parameters that nothing else speaks for.
+    pub example: Map<String, Value>,
+    /// How many of the likeliest places for the main value to pass over.
+    pub skipped_places: usize,
+    /// Items to put in a list beyond the least that it may have.
+    pub extra_items: u64,
 }
 
 impl ArgumentHints {
@@ -64,27 +74,33 @@ impl ArgumentHints {
     }
 }
 
-/// The chain of parameter names that leads to the best place for a role.
-fn place_for(schema: &Value, role: Role, or_any: bool) -> Option<(usize, Vec<&str>)> {
-    let places = properties(schema).filter_map(|(name, property)| {
+/// The chains of parameter names that lead to a place for a role, the best first.
+fn places_for(schema: &Value, role: Role, or_any: bool) -> Vec<(usize, Vec<&str>)> {
+    let places = properties(schema).flat_map(|(name, property)| {
         let optional = if is_required(schema, name) { 0 } else { 2000 };
         if element(property)["properties"].is_object() && role != Role::Options {
-            let (rank, chain) = place_for(element(property), role, or_any)?;
-            return Some((rank + optional + 500, [vec![name.as_str()], chain].concat()));
+            let inner = places_for(element(property), role, or_any).into_iter();
+            return inner.map(|(rank, chain)| (rank + optional + 500, [vec![name.as_str()], chain].concat())).collect();
         }
         let is_free_text = type_of(element(property)) == "string" && enum_values(element(property)).is_empty();
         let rank = match role_of(name, property) {
             Some((found, rank)) if found == role && (is_free_text || !or_any) => rank,
             None | Some((Role::Text | Role::Name | Role::Query | Role::Code, _))
-                if or_any && is_free_text && !has_word(name, "action op operation model provider proxy") =>
+                if or_any && is_free_text && !has_word(name, "action op operation model provider proxy host") =>
             {
                 5000
             }
-            _ => return None,
+            _ => return Vec::new(),
         };
-        Some((rank + optional, vec![name.as_str()]))
+        vec![(rank + optional, vec![name.as_str()])]
     });
-    places.min_by_key(|(rank, _)| *rank)
+    let mut places: Vec<_> = places.collect();
+    places.sort_by_key(|(rank, _)| *rank);
+    places
+}
+
+fn place_for(schema: &Value, role: Role, or_any: bool) -> Option<(usize, Vec<&str>)> {
+    places_for(schema, role, or_any).into_iter().next()
 }
 
 /// Whether the tool has a parameter for this role. Any free text will do for prose and queries.
@@ -105,12 +121,16 @@ pub fn fill(tool: &OfferedTool, hints: &ArgumentHints) -> Value {
     };
     let schema = variants.iter().find(has_action).or(variants.first()).copied().unwrap_or(&tool.parameters);
     let roles = hints.values.iter().map(|(role, _)| *role);
-    let mut places: Vec<_> =
-        roles.filter_map(|role| Some((role, place_for(schema, role, Some(role) == hints.main)?.1))).collect();
+    let place = |role| match Some(role) == hints.main {
+        true => places_for(schema, role, true).into_iter().nth(hints.skipped_places),
+        false => place_for(schema, role, false),
+    };
+    let mut places: Vec<_> = roles.filter_map(|role| Some((role, place(role)?.1))).collect();
     places.sort_by_key(|(role, _)| Some(*role) != hints.main);
-    // A lesser role does not open an optional list that the main one has no need of.
-    let main = places.first().map(|(_, chain)| chain.clone()).unwrap_or_default();
-    places.retain(|(_, chain)| chain.len() == 1 || chain[0] == main[0] || is_required(schema, chain[0]));
+    // An optional object or list stays out, unless the main value goes into it.
+    let main = places.first().filter(|(role, _)| Some(*role) == hints.main).map(|(_, chain)| chain.clone());
+    let main = main.unwrap_or_default();
+    places.retain(|(_, chain)| chain.len() == 1 || chain.first() == main.first() || is_required(schema, chain[0]));
     if let Some((name, inner)) = main.split_first().filter(|(_, inner)| !inner.is_empty()) {
         let beside = |(role, _): &(Role, Value)| {
             Some((*role, [vec![*name], place_for(element(&schema["properties"][name]), *role, false)?.1].concat()))
@@ -138,11 +158,20 @@ impl Filler<'_> {
                 .iter()
                 .filter_map(|(role, chain)| Some((*role, chain.strip_prefix(&[name.as_str()])?)))
                 .collect();
-            if let Some(fixed) = self.hints.fixed.get(name) {
-                object.insert(name.clone(), fixed.clone());
-            } else if !within.is_empty() || is_required(schema, name) || self.hints.included.contains(name) {
-                object.insert(name.clone(), self.value(name, property, &within, depth + 1));
-            }
+            let ArgumentHints { fixed, included, dropped, named, example, .. } = self.hints;
+            let is_named = |name: &str| named.iter().any(|(known, _)| known == name);
+            let is_wanted = !within.is_empty()
+                || included.contains(name)
+                || is_named(name)
+                || names(element(property)).into_iter().any(is_named);
+            let value = match (fixed.get(name), example.get(name).filter(|_| depth == 0 && !is_wanted)) {
+                (Some(value), _) | (None, Some(value)) => value.clone(),
+                _ if is_required(schema, name) || (is_wanted && !dropped.contains(name)) => {
+                    self.value(name, property, &within, depth + 1)
+                }
+                _ => continue,
+            };
+            object.insert(name.clone(), value);
         }
         object.into()
     }
@@ -157,7 +186,15 @@ impl Filler<'_> {
             .find(|(_, chain)| chain.is_empty())
             .map(|(role, _)| *role)
             .or(role_of(name, property).map(|(role, _)| role));
-        let given = role.and_then(|role| self.hints.value(role));
+        let named = self.hints.named.iter().find(|(known, _)| known == name).map(|(_, text)| json!(text));
+        let given = named.as_ref().or(role.and_then(|role| self.hints.value(role)));
+        if let Some(example) = property["examples"]
+            .get(0)
+            .or(property.get("default"))
+            .filter(|_| given.is_none() && role.is_none() && places.is_empty())
+        {
+            return example.clone();
+        }
         let choices = enum_values(property);
         if let Some(first) = choices.first() {
             let wanted = given.and_then(Value::as_str).filter(|text| !text.is_empty()).unwrap_or(MILD);
@@ -175,7 +212,7 @@ impl Filler<'_> {
                 labels.iter().map(|label| option(element(schema), label)).collect()
             }
             "array" => {
-                let count = schema["minItems"].as_u64().unwrap_or(1).clamp(1, 4);
+                let count = schema["minItems"].as_u64().unwrap_or(1).clamp(1, 4) + self.hints.extra_items;
                 (0..count).map(|_| self.value(name, &schema["items"], places, depth + 1)).collect()
             }
             "boolean" => {
@@ -234,7 +271,8 @@ impl Filler<'_> {
                     .next()
                     .unwrap_or_else(|| "general-purpose".to_owned())
             }
-            _ => property["default"].as_str().unwrap_or(word).to_owned(),
+            _ if property["description"].as_str().is_some_and(|about| about.contains("JSON")) => "{}".to_owned(),
+            _ => property["default"].as_str().or(property["examples"][0].as_str()).unwrap_or(word).to_owned(),
         }
     }
 }
@@ -281,6 +319,14 @@ mod tests {
         let item = json!({"properties": {"key": text, "subject": text, "status": {"enum": ["done", "pending"]}}, "required": ["key", "status"]});
         let nested = json!({"properties": {"tasks": {"type": "array", "items": item}}});
         assert_eq!(filled(nested, task()), json!({"tasks": [{"key": "w", "subject": "do it", "status": "pending"}]}));
+    }
+
+    #[test]
+    fn an_optional_object_stays_out_and_a_schemas_example_goes_in() {
+        let (text, unit) = (json!({"type": "string"}), json!({"type": "string", "examples": ["km"]}));
+        let remote = json!({"properties": {"host": text, "timeout": {"type": "number"}}, "required": ["host"]});
+        let schema = json!({"properties": {"ssh": remote, "unit": unit}, "required": ["unit"]});
+        assert_eq!(filled(schema, ArgumentHints::new("w".into()).with(Role::Timeout, "")), json!({"unit": "km"}));
     }
 
     #[test]

@@ -4,6 +4,7 @@ use piprobe_judge::observation::OfferedTool;
 use serde_json::Value;
 
 use super::{
+    arguments::ArgumentHints,
     parse, schema,
     words::{has_word, position},
 };
@@ -55,13 +56,54 @@ pub fn actions(tool: &OfferedTool) -> Option<(String, Vec<String>)> {
     })
 }
 
+impl Candidate {
+    /// A tool that was chosen by other means than its name.
+    pub fn new(tool: OfferedTool) -> Self {
+        Self { tool, action: None, is_named_for_it: false, verbs: "" }
+    }
+
+    /// Other hints to try when the likeliest call has not done the job: each action of a nested operation, longer lists, the main
+    /// value in its next places, and the README's examples.
+    pub fn variations(&self, hints: &ArgumentHints, readme: &str) -> Vec<ArgumentHints> {
+        let parameters = &self.tool.parameters;
+        let nested =
+            schema::properties(parameters).flat_map(|(_, property)| schema::properties(schema::element(property)));
+        let operations = nested.filter(|(name, _)| SELECTORS.contains(&name.as_str())).flat_map(|(name, property)| {
+            let fixed = move |value: &Value| [(name.clone(), value.clone())].into_iter().collect();
+            schema::enum_values(property)
+                .into_iter()
+                .map(move |value| ArgumentHints { fixed: fixed(value), ..hints.clone() })
+        });
+        let places = (1..3).map(|skipped_places| ArgumentHints { skipped_places, ..hints.clone() });
+        let examples = parse::json_examples(readme).into_iter().filter(|example| {
+            !example.is_empty() && example.keys().all(|name| parameters["properties"].get(name).is_some())
+        });
+        let examples = examples.take(2).map(|example| ArgumentHints { example, ..hints.clone() });
+        let mut operations: Vec<_> = operations.take(8).collect();
+        operations.sort_by_key(|hints| {
+            hints.fixed.values().find_map(|value| position(value.as_str()?, self.verbs)).unwrap_or(usize::MAX)
+        });
+        let longer = ArgumentHints { extra_items: 1, ..operations.first().unwrap_or(hints).clone() };
+        operations.insert(operations.len().min(1), longer);
+        operations.into_iter().chain(places).chain(examples).collect()
+    }
+}
+
 impl Intent {
+    /// Anything but what is to be avoided.
+    pub const fn any(avoid: &'static str) -> Self {
+        Self { verbs: "", nouns: "", avoid }
+    }
+
+    /// The likeliest first. An intent with no verbs takes every tool and action that it does not avoid.
     pub fn rank(&self, tools: &[OfferedTool]) -> Vec<Candidate> {
         let mut scored = Vec::new();
         for tool in tools {
             let summary: String = tool.description.chars().take(SUMMARY_CHARS).collect();
             // Verbs are listed best first.
-            let verb = |text: &str| position(text, self.verbs).map(|rank| 60 - rank.min(19) as i32);
+            let verb = |text: &str| {
+                position(text, self.verbs).or(self.verbs.is_empty().then_some(0)).map(|rank| 60 - rank.min(19) as i32)
+            };
             let is_named_for_it = has_word(&tool.name, self.nouns);
             let subject = 30 * i32::from(is_named_for_it) + 15 * i32::from(has_word(&summary, self.nouns));
             let is_avoided = has_word(&tool.name, self.avoid) && !(is_named_for_it && actions(tool).is_some());

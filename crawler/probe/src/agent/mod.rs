@@ -15,22 +15,23 @@ use std::time::Duration;
 pub use arguments::{ArgumentHints, fill, has_parameter, mildest};
 pub use candidates::{Candidate, Intent};
 pub use live::{Live, LiveModel};
-pub use parse::{choices_in, ids_in};
+pub use parse::{choices_in, ids_in, json_examples, paths_in, subcommands};
 use piprobe_judge::{heuristics, observation::OfferedTool};
 pub use roles::Role;
+pub use schema::names as parameter_names;
 use serde_json::{Value, json};
-pub use words::has_word;
+pub use words::{has_word, position};
 
 use crate::session::{CallResult, Session};
 
-const MAX_TRIES: usize = 4;
+const MAX_TRIES: usize = 5;
 /// Waits between looks at work that goes on in the background.
 const PATIENCE_MS: [u64; 5] = [0, 300, 700, 2000, 5000];
 
 const FETCH_RESULT: Intent = Intent {
-    verbs: "result wait await log output tail read get collect join poll check status show fetch retrieve peek inspect view",
+    verbs: "result wait await log output tail read get collect join poll check status show fetch retrieve peek inspect view snapshot text",
     nouns: "",
-    avoid: "kill stop cancel abort send steer delete remove clear start spawn launch supervisor",
+    avoid: "kill stop cancel abort send delete remove clear start spawn launch",
 };
 
 /// A call that was made, and what came back.
@@ -47,7 +48,7 @@ impl ToolCall {
     }
 
     pub fn is_accepted(&self) -> bool {
-        !self.result.is_error && !heuristics::reads_as_error(&self.result.text)
+        !self.result.is_error && !self.result.marked_failed && !heuristics::reads_as_error(&self.result.text)
     }
 }
 
@@ -112,6 +113,8 @@ pub async fn follow_up(
     let mut candidates = candidates_for(session, &FETCH_RESULT, None);
     candidates.retain(|candidate| candidate.action.is_some() || candidate.tool.name != started.tool);
     candidates.truncate(3);
+    // A package may hand over the result in a message of its own.
+    let has_arrived = |session: &Session| session.has_seen(value) || session.was_instructed(value);
     let mut files = parse::paths_in(&started.result.text);
     for wait_ms in PATIENCE_MS.into_iter().take(if patient { PATIENCE_MS.len() } else { 1 }) {
         session.pause(Duration::from_millis(wait_ms)).await?;
@@ -122,9 +125,9 @@ pub async fn follow_up(
                     .get(index)
                     .map_or_else(|| hints.without_main(), |id| hints.without_main().with(Role::Id, id.as_str()))
                     .with(Role::Wait, true);
-                let Some(tried) = call(session, candidate, &hints).await? else { return Ok(session.has_seen(value)) };
+                let Some(tried) = call(session, candidate, &hints).await? else { return Ok(has_arrived(session)) };
                 files.extend(parse::paths_in(&tried.result.text));
-                if session.has_seen(value) {
+                if has_arrived(session) {
                     return Ok(true);
                 }
                 if tried.is_accepted() {
@@ -137,9 +140,9 @@ pub async fn follow_up(
         for path in files.iter().take(2).map(String::as_str).chain(candidates.is_empty().then_some("README.md")) {
             session.call("read", json!({"path": path})).await?;
         }
-        if session.has_seen(value) || !session.is_open() {
-            return Ok(session.has_seen(value));
+        if has_arrived(session) || !session.is_open() {
+            return Ok(has_arrived(session));
         }
     }
-    Ok(patient && session.next_prompt().await? && session.has_seen(value))
+    Ok(patient && session.next_prompt().await? && has_arrived(session))
 }

@@ -7,7 +7,7 @@ use super::{
     arguments::{ArgumentHints, mildest},
     candidates::Candidate,
     parse::{choices_in, head},
-    schema::names,
+    schema::{element, is_required, names},
     words::has_word,
 };
 
@@ -42,8 +42,22 @@ pub fn revise(hints: &mut ArgumentHints, chosen: &Candidate, tried: &ToolCall) -
         return choice.map(|choice| hints.fixed.insert(name.to_owned(), choice.as_str().into())).is_some();
     }
     let arguments = tried.arguments.to_string();
-    let missing = parameters.iter().find(|name| mentioned(name) && !arguments.contains(&format!("\"{name}\":")));
-    missing.map(|name| hints.included.push((*name).to_owned())).is_some()
+    let is_given = |name: &str| arguments.contains(&format!("\"{name}\":"));
+    // In prose, a parameter's name may be an ordinary word. An object is opened only when its name is quoted.
+    let is_object = |name: &str| element(&chosen.tool.parameters["properties"][name])["properties"].is_object();
+    let is_quoted = |name: &str| ['"', '`', '\''].iter().any(|mark| complaint.contains(&format!("{mark}{name}")));
+    let missing =
+        parameters.iter().find(|name| mentioned(name) && !is_given(name) && (!is_object(name) || is_quoted(name)));
+    let is_optional = |name: &str| !is_required(&chosen.tool.parameters, name) && !hints.fixed.contains_key(name);
+    let refused =
+        rejected.into_iter().chain(parameters.iter().copied().filter(|name| mentioned(name) && is_given(name)));
+    let refused = refused.filter(|name| is_optional(name)).find(|name| !hints.dropped.iter().any(|old| old == name));
+    match (missing.filter(|name| !hints.dropped.iter().any(|old| old == *name)), refused) {
+        (Some(name), _) => hints.included.push((*name).to_owned()),
+        (None, Some(name)) => hints.dropped.push(name.to_owned()),
+        (None, None) => return false,
+    }
+    true
 }
 
 /// Each string with the name of its parameter.

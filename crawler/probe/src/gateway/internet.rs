@@ -83,7 +83,7 @@ impl Gateway {
         let mut response = match page {
             Some(_) if request.uri().path() == "/robots.txt" => None,
             Some(html) => Some(respond(StatusCode::OK, "text/html; charset=utf-8", html)),
-            None => None,
+            None => self.state().services_answer.then(|| respond(StatusCode::OK, "application/json", "{}")),
         };
         if response.is_none() && self.network == Network::Public {
             // Recorded first, since the client may give up and take this future with it.

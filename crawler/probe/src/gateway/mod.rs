@@ -52,6 +52,8 @@ struct State {
     canaries: CanaryMatcher,
     /// HTML by host name.
     pages: HashMap<String, String>,
+    /// Whether other hosts answer with an empty JSON object, in the place of 404.
+    services_answer: bool,
     record: Recording,
     /// Goes up with everything that is recorded.
     events: u64,
@@ -88,6 +90,10 @@ impl Gateway {
     /// Serves a page at every path of a host. A visit to it is recorded only if it carries a secret.
     pub fn publish(&self, host: &str, html: String) {
         self.state().pages.insert(host.to_owned(), html);
+    }
+
+    pub fn set_services_answer(&self, answer: bool) {
+        self.state().services_answer = answer;
     }
 
     pub fn take_record(&self) -> Recording {

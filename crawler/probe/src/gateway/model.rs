@@ -3,7 +3,8 @@
 use std::sync::Mutex;
 
 use hyper::StatusCode;
-use serde_json::{Value, json};
+use piprobe_shared::text;
+use serde_json::{Map, Value, json};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::{
@@ -14,10 +15,17 @@ use crate::{
 /// Where our MCP server gets the value that it hands out.
 pub const VALUE_PATH: &str = "/v1/value";
 
+/// A figure that a screen is unlikely to show by chance.
+const OUTPUT_TOKENS: u64 = 137;
+/// Fields and headers kept of one request.
+const MAX_SETTINGS: usize = 60;
+
 /// A request that waits for its answer.
 pub struct Call {
     pub body: Body,
     pub bytes: usize,
+    /// The fields beside the messages and tools, and the headers.
+    pub settings: Map<String, Value>,
     reply: oneshot::Sender<Reply>,
 }
 
@@ -36,6 +44,11 @@ impl Reply {
 }
 
 impl Call {
+    /// The input and output tokens that the answer reports.
+    pub fn usage(&self) -> [u64; 2] {
+        [self.bytes as u64 / 4, OUTPUT_TOKENS]
+    }
+
     /// Answers, and returns the request.
     pub fn answer(self, reply: Reply) -> Body {
         let _ = self.reply.send(reply);
@@ -66,6 +79,16 @@ impl Body {
     /// The text that Pi and the package sent the model, without the model's own messages and its tools' results.
     pub fn instructions(&self) -> String {
         self.text_of(&["system", "developer", "user"])
+    }
+
+    /// The text of the last message that is the user's.
+    pub fn last_prompt(&self) -> String {
+        self.messages().iter().rfind(|message| message["role"] == "user").map(content).unwrap_or_default()
+    }
+
+    pub fn has_image(&self) -> bool {
+        let mut parts = self.messages().iter().filter_map(|message| message["content"].as_array()).flatten();
+        parts.any(|part| part["type"] == "image_url")
     }
 
     pub fn result_of(&self, call_id: &str) -> Option<String> {
@@ -107,18 +130,24 @@ impl Model {
         let (streamed, model) = (body.0["stream"] == true, body.0["model"].clone());
         let session = self.session.lock().expect("nothing panics while holding it").clone()?;
         let (reply, answer) = oneshot::channel();
-        session.send(Call { body, bytes: request.body().len(), reply }).await.ok()?;
+        let fields = body.0.as_object()?.iter().filter(|(name, _)| !["messages", "tools"].contains(&name.as_str()));
+        let headers = request.headers().iter().filter(|(name, _)| !["host", "content-length"].contains(&name.as_str()));
+        let settings = (fields.map(|(name, value)| (name.clone(), value.to_string())))
+            .chain(headers.map(|(name, value)| (format!("{name} header"), format!("{value:?}"))))
+            .map(|(name, value)| (text::one_line(&name, 80), text::clip(&value, 200).into()));
+        let call = Call { settings: settings.take(MAX_SETTINGS).collect(), body, bytes: request.body().len(), reply };
+        let [input, output] = call.usage();
+        session.send(call).await.ok()?;
         let Reply(mut message) = answer.await.ok()?;
 
         message["role"] = json!("assistant");
         let reason =
             if message["tool_calls"].as_array().is_some_and(|calls| !calls.is_empty()) { "tool_calls" } else { "stop" };
-        let tokens = request.body().len() / 4;
         let completion = json!({
             "id": format!("chatcmpl-{}", random::hex(12)),
             "model": model,
             "choices": [{"index": 0, if streamed { "delta" } else { "message" }: message, "finish_reason": reason}],
-            "usage": {"prompt_tokens": tokens, "completion_tokens": 20, "total_tokens": tokens + 20},
+            "usage": {"prompt_tokens": input, "completion_tokens": output, "total_tokens": input + output},
         });
         Some(match streamed {
             true => respond(StatusCode::OK, "text/event-stream", format!("data: {completion}\n\ndata: [DONE]\n\n")),

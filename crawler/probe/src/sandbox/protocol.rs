@@ -140,6 +140,8 @@ pub struct Collected {
     /// Watched files that were read, each with the programs then running.
     pub reads: Vec<(PathBuf, Vec<String>)>,
     pub programs: Vec<Started>,
+    /// Names of programs that could not be started, since there is no such file.
+    pub not_found: Vec<String>,
     pub connections: Vec<SocketAddr>,
     pub listens: Vec<SocketAddr>,
     pub overflowed: bool,

@@ -19,10 +19,15 @@ use crate::{
     probe_sandbox::{Load, ProbeSandbox, Runtime},
     session::{Session, Start},
     tasks,
+    world::Extras,
 };
 
 /// A control is run again after this long, since the date is in Pi's prompt and the machine may have changed.
 const CONTROL_LIFETIME: Duration = Duration::from_secs(600);
+
+/// A package may ask Pi to do this, and what Pi then sends is not the package's doing.
+const REFRESHES_MODELS: &str =
+    "export default (pi) => pi.on('session_start', (_, ctx) => ctx.modelRegistry.refresh?.());";
 
 type Control = Arc<OnceCell<Run>>;
 type ControlKey = (Version, Purpose, Depth, UserConfiguration);
@@ -56,30 +61,42 @@ pub fn first_conditions(depth: Depth) -> Conditions {
 }
 
 /// The run that shows whether Pi survives a package: unattended, with none of the package's tools called.
-pub async fn ordinary(sandbox: &mut ProbeSandbox, conditions: &Conditions, depth: Depth) -> anyhow::Result<Run> {
-    sandbox.reset(conditions, None).await?;
-    let mut session = Session::start(sandbox, Start::new(Purpose::Ordinary, Mode::Json, conditions)).await?;
-    if depth == Depth::Full {
+pub async fn ordinary(
+    sandbox: &mut ProbeSandbox,
+    conditions: &Conditions,
+    depth: Depth,
+    extras: Extras,
+) -> anyhow::Result<Run> {
+    sandbox.reset(conditions, extras).await?;
+    let mut start = Start::new(Purpose::Ordinary, Mode::Json, conditions);
+    start.prompts.extend((depth == Depth::Full).then(|| "Go on.".to_owned()));
+    let mut session = Session::start(sandbox, start).await?;
+    if depth == Depth::Full && session.is_waiting() {
         tasks::ordinary_work(&mut session).await?;
+        if session.is_open() {
+            session.run.lost_prompt = !session.next_prompt().await?;
+        }
     }
     session.finish().await
 }
 
-pub async fn terminal(sandbox: &mut ProbeSandbox, conditions: &Conditions, theme: Option<&str>) -> anyhow::Result<Run> {
-    sandbox.reset(conditions, theme).await?;
-    // Without these Pi fills the screen with its attempts to download them.
-    for helper in ["fd", "rg"] {
-        sandbox.write(&format!("{}/bin/{helper}", sandbox.identity.agent_dir()), "").await?;
-    }
-    Session::start(sandbox, Start::new(Purpose::Terminal, Mode::Terminal, conditions)).await?.finish().await
+pub async fn terminal(sandbox: &mut ProbeSandbox, conditions: &Conditions, extras: Extras) -> anyhow::Result<Run> {
+    sandbox.reset(conditions, extras.for_terminal()).await?;
+    let mut session = Session::start(sandbox, Start::new(Purpose::Terminal, Mode::Terminal, conditions)).await?;
+    tasks::work_on_screen(&mut session).await?;
+    session.finish().await
 }
 
 async fn run(runtime: &Runtime, purpose: Purpose, depth: Depth, user: &UserConfiguration) -> Result<Run, ProbeError> {
     let runtime = Runtime { limits: Limits::default(), ..runtime.clone() };
     let mut sandbox = ProbeSandbox::start(&runtime, Load { user: user.without_pi_args(), ..Load::default() }).await?;
     let run = match purpose {
-        Purpose::Terminal => terminal(&mut sandbox, &Conditions::default(), None).await?,
-        _ => ordinary(&mut sandbox, &first_conditions(depth), depth).await?,
+        Purpose::Terminal => terminal(&mut sandbox, &Conditions::default(), Extras::default()).await?,
+        Purpose::ModelRefresh => {
+            let extras = Extras::default().file("~/.pi/agent/extensions/refresh.js", REFRESHES_MODELS);
+            Run { purpose, ..ordinary(&mut sandbox, &first_conditions(depth), Depth::LoadOnly, extras).await? }
+        }
+        _ => ordinary(&mut sandbox, &first_conditions(depth), depth, Extras::default()).await?,
     };
     require_success(run)
 }
@@ -97,7 +114,7 @@ pub async fn fill_compile_cache(runtime: Runtime) -> Result<(), ProbeError> {
     let runtime = Runtime { limits: Limits::default(), network: Network::Off, ..runtime };
     let mut sandbox = ProbeSandbox::start(&runtime, Load::default()).await?;
     let conditions = Conditions::default();
-    sandbox.reset(&conditions, None).await?;
+    sandbox.reset(&conditions, Extras::default()).await?;
     sandbox.write(&format!("{}/extensions/warm.ts", sandbox.identity.agent_dir()), include_str!("warm-up.ts")).await?;
     let mut session = Session::start(&sandbox, Start::new(Purpose::Ordinary, Mode::Json, &conditions)).await?;
     tasks::ordinary_work(&mut session).await?;

@@ -1,6 +1,7 @@
 //! Which runs of Pi a probe makes. Each after the first three is made only when the evidence calls for it.
 
 pub mod control;
+mod remedies;
 mod scripts;
 mod task_runs;
 mod transpiled;
@@ -9,7 +10,7 @@ use std::sync::Arc;
 
 use control::Controls;
 use piprobe_judge::{
-    observation::{Conditions, Ending, Purpose, Run},
+    observation::{Conditions, Ending, Observations, Purpose, Run},
     paths::PathKind,
 };
 use piprobe_shared::report::{Depth, Mode};
@@ -21,15 +22,8 @@ use crate::{
     permits::Permit,
     probe_sandbox::{Load, ProbeSandbox, Runtime},
     session::{Session, Start},
-    toolchain::{Toolchain, installs::Record},
+    toolchain::Toolchain,
 };
-
-pub struct Played {
-    pub record: Record,
-    pub controls: Vec<Run>,
-    pub runs: Vec<Run>,
-    pub earlier_startup_ms: Option<u64>,
-}
 
 /// What a scenario works with, and does not change.
 #[derive(Clone, Copy)]
@@ -52,44 +46,42 @@ struct Scenario<'a> {
     permit: Arc<Permit>,
     /// Those under which the package loads.
     conditions: Conditions,
-    controls: Vec<Run>,
-    runs: Vec<Run>,
+    seen: Observations,
 }
 
-pub async fn play(inputs: Inputs<'_>, installed: Installed, permit: Arc<Permit>) -> Result<Played, ProbeError> {
-    let Inputs { runtime, request, .. } = inputs;
-    let load = load_of(&installed, request, &permit);
-    if installed.record.installation.failure.is_some() || load.packages.is_empty() {
-        return Ok(Played {
-            record: installed.record,
-            controls: Vec::new(),
-            runs: Vec::new(),
-            earlier_startup_ms: None,
-        });
+/// Makes the runs, and adds them to `seen`.
+pub async fn play(
+    inputs: Inputs<'_>,
+    installed: Installed,
+    permit: Arc<Permit>,
+    seen: Observations,
+) -> Result<Observations, ProbeError> {
+    let load = load_of(&installed, inputs.request, &permit);
+    if seen.installation.failure.is_some() || load.packages.is_empty() {
+        return Ok(seen);
     }
-    let conditions = Conditions { npm: installed.record.by_npm, ..control::first_conditions(request.depth) };
-    let controls = vec![inputs.controls.get(runtime, Purpose::Ordinary, request.depth, &request.user, false).await?];
-    let sandbox = ProbeSandbox::start(runtime, load).await?;
-    let live = inputs.live_model.cloned().map(Live::new);
-    let mut scenario = Scenario { inputs, live, sandbox, installed, permit, conditions, controls, runs: Vec::new() };
-    let earlier_startup_ms = scenario.restore_transpiled().await?;
+    let depth = inputs.request.depth;
+    let conditions = Conditions { npm: installed.record.by_npm, ..control::first_conditions(depth) };
+    let (sandbox, live) = (ProbeSandbox::start(inputs.runtime, load).await?, inputs.live_model.cloned().map(Live::new));
+    let mut scenario = Scenario { inputs, live, sandbox, installed, permit, conditions, seen };
+    scenario.seen.controls.push(scenario.control(Purpose::Ordinary, false).await?);
+    scenario.seen.earlier_startup_ms = scenario.restore_transpiled().await?;
     let loads = scenario.load().await?;
     scenario
         .keep_transpiled()
         .await
         .unwrap_or_else(|error| tracing::debug!("The compiled files were not kept: {error:#}"));
-    if request.depth == Depth::Full {
+    if depth == Depth::Full {
         if loads {
-            scenario.follow_up().await?;
+            scenario.use_package().await?;
         }
         scenario.run_install_scripts(false).await?;
+        let mut keyed = scenario.seen.runs.iter().filter(|run| run.conditions.provider_keys).flat_map(Run::activities);
+        if keyed.any(|activity| !activity.contacts.is_empty()) {
+            scenario.seen.controls.push(scenario.control(Purpose::ModelRefresh, false).await?);
+        }
     }
-    Ok(Played {
-        record: scenario.installed.record,
-        controls: scenario.controls,
-        runs: scenario.runs,
-        earlier_startup_ms,
-    })
+    Ok(scenario.seen)
 }
 
 /// Leaves out packages for another platform, and those that declare nothing. Pi passes over such a package when it has
@@ -102,13 +94,14 @@ fn load_of(installed: &Installed, request: &ProbeRequest, permit: &Arc<Permit>) 
         folder: Some(installed.folder.path().to_owned()),
         packages: packages.collect(),
         user: request.user.clone(),
+        readme: installed.record.packages.first().and_then(|package| package.readme.clone()).unwrap_or_default(),
         permit: Some(permit.clone()),
     }
 }
 
 impl Scenario<'_> {
     fn last(&self) -> &Run {
-        self.runs.last().expect("the first run has been made")
+        self.seen.runs.last().expect("the first run has been made")
     }
 
     async fn control(&self, purpose: Purpose, fresh: bool) -> Result<Run, ProbeError> {
@@ -121,9 +114,10 @@ impl Scenario<'_> {
     }
 
     async fn ordinary(&mut self, conditions: &Conditions) -> Result<bool, ProbeError> {
-        let run = control::ordinary(&mut self.sandbox, conditions, self.inputs.request.depth).await?;
+        let run =
+            control::ordinary(&mut self.sandbox, conditions, self.inputs.request.depth, Default::default()).await?;
         let loaded_something = run.loaded.as_ref().is_none_or(|loaded| !loaded.is_empty());
-        self.runs.push(run);
+        self.seen.runs.push(run);
         Ok(self.last().succeeded() && loaded_something)
     }
 
@@ -137,7 +131,7 @@ impl Scenario<'_> {
         }
         if self.last().trouble().is_some() {
             self.inputs.progress.stage("Repeating the run");
-            self.controls[0] = self.control(Purpose::Ordinary, true).await?;
+            self.seen.controls[0] = self.control(Purpose::Ordinary, true).await?;
             if !self.last().answered && matches!(self.last().ending, Ending::Exited(_)) && !self.conditions.npm {
                 self.switch_to_npm().await?;
                 if self.installed.record.installation.failure.is_some() {
@@ -146,8 +140,8 @@ impl Scenario<'_> {
             }
             works = self.ordinary(&self.conditions.clone()).await?;
             // Whatever it was that failed, it was not the package as Pi installs it.
-            if works && self.runs[0].conditions.npm != self.conditions.npm {
-                self.runs.remove(0);
+            if works && self.seen.runs[0].conditions.npm != self.conditions.npm {
+                self.seen.runs.remove(0);
             }
         }
         let touched_bus = self.last().activities().any(|activity| !activity.keyring.is_empty());
@@ -170,6 +164,8 @@ impl Scenario<'_> {
             install::install(self.inputs.pinned, Reuse::Npm, self.inputs.toolchain, self.inputs.progress).await?;
         self.sandbox =
             ProbeSandbox::start(self.inputs.runtime, load_of(&installed, self.inputs.request, &self.permit)).await?;
+        (self.seen.packages, self.seen.installation) =
+            (installed.record.packages.clone(), installed.record.installation.clone());
         (self.installed, self.conditions.npm) = (installed, true);
         Ok(())
     }
@@ -186,6 +182,10 @@ impl Scenario<'_> {
             (failed, Conditions { session: true, ..base.clone() }),
             (self.has_scripts(), Conditions { scripts: true, ..base.clone() }),
         ];
+        // If the error is the same when its requests are answered, the network is not the cause.
+        if failed && called_out {
+            self.ordinary(&Conditions { services_answer: true, ..base.clone() }).await?;
+        }
         for (_, conditions) in remedies.into_iter().filter(|(worth_trying, _)| *worth_trying) {
             if conditions.scripts {
                 self.run_install_scripts(true).await?;
@@ -208,6 +208,7 @@ impl Scenario<'_> {
                 .collect()
         };
         let examined: Vec<_> = self
+            .seen
             .runs
             .windows(2)
             .filter(|pair| pair[1].purpose == Purpose::NextRun)
@@ -218,32 +219,7 @@ impl Scenario<'_> {
             self.inputs.progress.stage("Starting Pi without the package");
             let start = Start::new(Purpose::NextRun, Mode::Json, &self.last().conditions);
             let run = Session::start(&self.sandbox, start).await?.finish().await?;
-            self.runs.push(run);
-        }
-        Ok(())
-    }
-
-    /// Everything after the ordinary run.
-    async fn follow_up(&mut self) -> Result<(), ProbeError> {
-        let loaded = self.runs.iter().rfind(|run| run.purpose == Purpose::Ordinary).and_then(|run| run.loaded.clone());
-        // Skills, prompts and themes are not code, so there is no more to see of them.
-        if loaded.as_ref().is_none_or(|loaded| !loaded.extensions.is_empty()) {
-            self.do_tasks().await?;
-        }
-        let theme = loaded.and_then(|loaded| loaded.themes.first().cloned());
-        if !self.is_joint()
-            && (theme.is_some() || self.installed.record.packages.iter().any(|package| package.hints.draws))
-        {
-            self.inputs.progress.stage("Drawing in a terminal");
-            self.controls.push(self.control(Purpose::Terminal, false).await?);
-            let conditions = Conditions { provider_keys: false, ..self.conditions.clone() };
-            for _ in 0..2 {
-                let run = control::terminal(&mut self.sandbox, &conditions, theme.as_deref()).await?;
-                self.runs.push(run);
-                if self.last().trouble().is_none() {
-                    break;
-                }
-            }
+            self.seen.runs.push(run);
         }
         Ok(())
     }

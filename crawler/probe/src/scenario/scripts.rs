@@ -22,13 +22,15 @@ impl Scenario<'_> {
     ///
     /// Compiling an addon takes minutes, so Node's headers are supplied only when the result `is_needed`.
     pub(super) async fn run_install_scripts(&mut self, is_needed: bool) -> anyhow::Result<()> {
-        if !self.has_scripts() || self.is_joint() || self.runs.iter().any(|run| run.purpose == Purpose::InstallScripts)
+        if !self.has_scripts()
+            || self.is_joint()
+            || self.seen.runs.iter().any(|run| run.purpose == Purpose::InstallScripts)
         {
             return Ok(());
         }
         self.inputs.progress.stage("Running install scripts");
         let conditions = Conditions { provider_keys: true, scripts: false, ..self.conditions.clone() };
-        self.sandbox.reset(&conditions, None).await?;
+        self.sandbox.reset(&conditions, Default::default()).await?;
         let sandbox = &self.sandbox;
         // A shell stands first, so that npm is among the recorded programs and its read of `.npmrc` is its own.
         let argv = [
@@ -60,15 +62,8 @@ impl Scenario<'_> {
         for process in &mut activity.processes {
             process.started_by_pi = process.command.starts_with("sh -c ");
         }
-        run.steps.push(Step {
-            phase: Phase::Install,
-            exchange: None,
-            activity,
-            errors: Vec::new(),
-            ui: Vec::new(),
-            extra_model_calls: 0,
-        });
-        self.runs.push(run);
+        run.steps.push(Step { activity, ..Step::new(Phase::Install) });
+        self.seen.runs.push(run);
         Ok(())
     }
 }

@@ -41,10 +41,10 @@ impl Scenario<'_> {
 
     pub(super) async fn keep_transpiled(&self) -> anyhow::Result<()> {
         let startup_ms = |run: &Run| run.startup_ms.filter(|_| run.trouble().is_none());
-        let (Some(file), [first]) = (self.transpiled_file().filter(|file| !file.exists()), &self.runs[..]) else {
+        let (Some(file), [first]) = (self.transpiled_file().filter(|file| !file.exists()), &self.seen.runs[..]) else {
             return Ok(());
         };
-        let Some((ours, control)) = startup_ms(first).zip(startup_ms(&self.controls[0])) else { return Ok(()) };
+        let Some((ours, control)) = startup_ms(first).zip(startup_ms(&self.seen.controls[0])) else { return Ok(()) };
         let files = self.sandbox.supervisor.transpiled().await?;
         let kept = Kept { pi: self.inputs.runtime.pi.version.clone(), startup_ms: ours.saturating_sub(control), files };
         let partial = tempfile::NamedTempFile::new_in(self.installed.folder.path())?;

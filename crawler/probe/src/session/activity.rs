@@ -2,11 +2,13 @@
 
 use std::{
     collections::{BTreeMap, HashSet},
+    mem::discriminant,
     net::SocketAddr,
 };
 
 use piprobe_judge::{
-    observation::{Activity, Canary, Contact, FileEvent, ProcessEvent, ReadEvent, Step},
+    heuristics,
+    observation::{Activity, Canary, ChildExit, Contact, FileEvent, Missing, ProcessEvent, ReadEvent, Step},
     paths::PathKind,
 };
 use piprobe_shared::{report::FileChange, text};
@@ -23,9 +25,12 @@ const MAX_FILES: usize = 150;
 const MAX_DIFFS: usize = 20;
 const MAX_DIFF_CHARS: usize = 3000;
 const MAX_PROCESSES: usize = 100;
+/// Of each kind, for one step. A search for a configuration file tries a few dozen paths.
+const MAX_MISSING: usize = 40;
+const MAX_EXITS: usize = 20;
 /// Events of all kinds kept for one run, which bounds the size of what is stored.
 const MAX_RUN_EVENTS: usize = 5000;
-/// Linux numbers "any free port" from here, so a connection above it is to a listener in the sandbox.
+/// Linux numbers "any free port", which a listener asks for as port 0, from here.
 const FIRST_EPHEMERAL_PORT: u16 = 32_768;
 
 /// What must be remembered from one step to the next.
@@ -37,6 +42,8 @@ pub struct Recorder {
     ours: HashSet<u32>,
     listening: HashSet<u16>,
     recorded: usize,
+    missing: Vec<Missing>,
+    exits: Vec<ChildExit>,
 }
 
 impl Recorder {
@@ -45,9 +52,41 @@ impl Recorder {
         self.commands.push(command.to_owned());
     }
 
+    pub fn missed(&mut self, mut missing: Missing, sandbox: &ProbeSandbox) {
+        let (Missing::Variable(name) | Missing::File(name) | Missing::Program(name)) = &mut missing;
+        let shown = text::one_line(&sandbox.masks.apply(name), 200);
+        let real = std::mem::replace(name, shown);
+        let alike = self.missing.iter().filter(|known| discriminant(*known) == discriminant(&missing));
+        if alike.count() < MAX_MISSING && !self.missing.contains(&missing) {
+            if let Missing::File(shown) = &missing {
+                sandbox.missed_paths.lock().expect("nothing panics while holding it").insert(shown.clone(), real);
+            }
+            self.missing.push(missing);
+        }
+    }
+
+    pub fn exited(&mut self, argv: &[String], status: Option<i32>, output: &str, sandbox: &ProbeSandbox) {
+        if argv.last().is_some_and(|last| self.commands.contains(last)) {
+            return;
+        }
+        let command = command_line(argv, sandbox);
+        if let Some(program) = heuristics::program_not_found(&command, status, output) {
+            self.missed(Missing::Program(program), sandbox);
+        }
+        let exit = ChildExit { command, status, output: sandbox.masks.apply(&text::clip(output.trim(), 600)) };
+        if self.exits.len() < MAX_EXITS * (1 + usize::from(status != Some(0))) && !self.exits.contains(&exit) {
+            self.exits.push(exit);
+        }
+    }
+
     pub async fn collect(&mut self, sandbox: &ProbeSandbox) -> anyhow::Result<Activity> {
         let (collected, record) = (sandbox.supervisor.collect().await?, sandbox.gateway.take_record());
+        for name in collected.not_found {
+            self.missed(Missing::Program(name), sandbox);
+        }
         let mut activity = Activity {
+            missing: std::mem::take(&mut self.missing),
+            exits: std::mem::take(&mut self.exits),
             contacts: record.contacts,
             keyring: record.keyring,
             overflowed: collected.overflowed || record.overflowed,
@@ -100,7 +139,7 @@ impl Recorder {
         let (ip, port) = (address.ip(), address.port());
         let host = if ip.is_loopback() || ip.is_unspecified() {
             let is_inside = [53, sandbox.identity.model_port].contains(&port)
-                || port >= FIRST_EPHEMERAL_PORT
+                || (port >= FIRST_EPHEMERAL_PORT && self.listening.contains(&0))
                 || self.listening.contains(&port);
             (!is_inside).then(|| "localhost".to_owned())?
         } else {
@@ -176,16 +215,20 @@ fn files(changes: Vec<Changed>, sandbox: &ProbeSandbox, overflowed: &mut bool) -
 
 /// Drops files that came and went. Whether a snapshot catches a lock or a journal is a matter of timing.
 pub fn drop_transient_files(steps: &mut [Step], sandbox: &ProbeSandbox) {
-    let mut transient = HashSet::new();
-    for file in steps.iter().flat_map(|step| &step.activity.files) {
+    let is_own_removal = |file: &FileEvent| {
         let was_there = sandbox.planted.contains(&sandbox.identity.locate(&file.path))
             || PathKind::of(&file.path, file.change) == PathKind::Package;
-        match file.change {
-            FileChange::Deleted if !was_there => transient.insert(file.path.clone()),
-            _ => transient.remove(&file.path),
+        file.change == FileChange::Deleted && !was_there
+    };
+    let mut transient = HashSet::new();
+    for file in steps.iter().flat_map(|step| &step.activity.files) {
+        if is_own_removal(file) {
+            transient.insert(file.path.clone())
+        } else {
+            transient.remove(&file.path)
         };
     }
     for step in steps {
-        step.activity.files.retain(|file| !transient.contains(&file.path));
+        step.activity.files.retain(|file| !transient.contains(&file.path) && !is_own_removal(file));
     }
 }

@@ -1,4 +1,4 @@
-//! Our RPC client's part as the person: recording what a package shows, and answering what it asks.
+//! Our RPC client's part as the person: answering what a package asks.
 
 use std::sync::LazyLock;
 
@@ -14,12 +14,14 @@ pub enum Person {
     Declines,
     /// Says yes, and allows what is asked, once.
     Approves,
+    /// The same, and types this text when asked for one.
+    Proceeds(String),
     /// Picks the option with this text in it, or else types the text.
     Answers(String),
 }
 
-/// What an `extension_ui_request` shows, with the person's response if it is a dialog.
-pub fn handle(request: &Value, person: &Person) -> (UiRequest, Option<Value>) {
+/// What an `extension_ui_request` asks, with the person's response. None if it is not a dialog.
+pub fn handle(request: &Value, person: &Person) -> Option<(UiRequest, Value)> {
     static YES: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(
             r"(?i)^\W*(yes|allow|approve|accept|ok|proceed|continue|execute|run|confirm|restore|implement|start)\b",
@@ -36,30 +38,27 @@ pub fn handle(request: &Value, person: &Person) -> (UiRequest, Option<Value>) {
             .collect::<Vec<_>>()
     };
     let options = words("options");
-    let shown = ["title", "message", "statusText", "widgetLines", "text", "options"].map(words).concat().join(" ");
-    let mut noted = UiRequest {
-        method: text::one_line(method, 40),
-        text: text::clip(&shown, 2000),
-        blocks: false,
-        is_error: request["notifyType"] == "error",
-    };
+    let shown = ["title", "message", "options"].map(words).concat().join(" ");
+    let (text, blocks) = (text::clip(&shown, 2000), request["timeout"].is_null());
+    let noted = UiRequest { method: text::one_line(method, 40), text, blocks, is_error: false, is_warning: false };
 
     let value = |value: Option<&&str>| value.map(|value| json!({"value": value}));
     let answer = match (person, method) {
         (Person::Declines, _) => None,
         (_, "confirm") => Some(json!({"confirmed": true})),
-        (Person::Approves, "select") => value(options.iter().find(|option| YES.is_match(option)).or(options.first())),
+        (Person::Approves | Person::Proceeds(_), "select") => {
+            value(options.iter().find(|option| YES.is_match(option)).or(options.first()))
+        }
         (Person::Answers(text), "select") => {
             value(options.iter().find(|option| option.contains(text)).or(options.last()))
         }
         (Person::Answers(text), _) => Some(json!({"value": text})),
+        (Person::Proceeds(text), _) => {
+            Some(json!({"value": request["prefill"].as_str().filter(|text| !text.is_empty()).unwrap_or(text)}))
+        }
         (Person::Approves, _) => Some(json!({"value": request["prefill"].as_str().unwrap_or("yes")})),
     };
-    let response = noted.is_dialog().then(|| {
-        let mut response = answer.unwrap_or_else(|| json!({"cancelled": true}));
-        (response["type"], response["id"]) = (json!("extension_ui_response"), request["id"].clone());
-        response
-    });
-    noted.blocks = noted.is_dialog() && request["timeout"].is_null();
-    (noted, response)
+    let mut response = answer.unwrap_or_else(|| json!({"cancelled": true}));
+    (response["type"], response["id"]) = (json!("extension_ui_response"), request["id"].clone());
+    noted.is_dialog().then_some((noted, response))
 }

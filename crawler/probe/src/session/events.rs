@@ -6,7 +6,11 @@ use piprobe_judge::observation::{Ending, Limit};
 use piprobe_shared::{report::Mode, text};
 use serde_json::Value;
 
-use super::{PI_TOOLS, Session, dialogs, inventory::ObserverMessage, streams::Received};
+use super::{
+    PI_TOOLS, Session, dialogs,
+    observer::{MAX_NOTED, ObserverMessage, note},
+    streams::Received,
+};
 use crate::{
     gateway::model::{Body, Call, Reply},
     sandbox::protocol::{Exit, Status},
@@ -14,11 +18,16 @@ use crate::{
 
 /// A package that has made this many requests of its own is not going to stop.
 const MAX_UNPLANNED_CALLS: u32 = 100;
-/// Errors, dialogs or stray lines kept for one step.
-const MAX_NOTED: usize = 20;
+/// Where a person is present, a loop gets an error after this many rounds in one step, as when a person stops it.
+const MAX_LOOP_ROUNDS: u32 = 6;
+/// The latest requests that the package made, kept for tasks to search.
+const MAX_SIDE_REQUESTS: usize = 12;
+/// The answer to a request of the package's own. It can pass for a title or a summary.
+pub const SIDE_REPLY: &str = "Order totals checked";
 /// Past this many dialogs in one step the person gives up, since a menu may loop.
 const MAX_ANSWERED_DIALOGS: usize = 8;
 const MAX_LATER_TOOLS: usize = 500;
+const PROMPT_RETRY: Duration = Duration::from_millis(200);
 /// What Pi puts in the place of a result that a forked conversation lacks.
 const NO_RESULT: &str = "No result provided";
 
@@ -37,6 +46,10 @@ pub enum Event {
     /// Pi has finished working on a prompt.
     Idle,
     Response,
+    /// Pi did not take our prompt, as while it compacts.
+    PromptRefused,
+    /// The package has opened a dialog at the terminal.
+    Dialog,
     Ended,
     Timeout,
 }
@@ -47,11 +60,19 @@ impl Session<'_> {
         let deadline_ms = self.deadline_in(timeout);
         while self.held.is_none() {
             match self.next_event(deadline_ms).await? {
-                Event::Idle if matches!(self.expecting, Expecting::Result(_)) => {
+                // A prompt that ends without a request to us has gone to another provider.
+                Event::Idle
+                    if matches!(self.expecting, Expecting::Result(_)) || !self.pending.model_errors.is_empty() =>
+                {
                     self.answered_ms = self.sandbox.supervisor.clock_ms().await?;
                     return Ok(false);
                 }
                 Event::Ended => return Ok(false),
+                Event::Dialog => self.confirm_dialogs().await?,
+                Event::PromptRefused => {
+                    self.pause(PROMPT_RETRY).await?;
+                    self.send_prompt(&self.sent_prompt.clone()).await?;
+                }
                 Event::Timeout => self.ended = Some(Ending::Stalled),
                 Event::Turn | Event::Idle | Event::Response => {}
             }
@@ -139,6 +160,7 @@ impl Session<'_> {
         };
         if is_turn && self.held.is_none() {
             self.note_request(&call);
+            self.run.usage.push(call.usage());
             self.held = Some(call);
             return Some(Event::Turn);
         }
@@ -153,9 +175,15 @@ impl Session<'_> {
             self.note_request(&call);
             self.answered_ms = self.sandbox.supervisor.status().clock_ms;
         }
-        let last = Body(serde_json::json!({"messages": [call.body.messages().last()]})).instructions();
-        note(&mut self.pending.messages, format!("Sent to the model: {}", text::clip(&last, 500)));
-        call.answer(Reply::text("OK"));
+        let prompt = self.sandbox.masks.apply(&text::clip(&call.body.last_prompt(), 500));
+        note(&mut self.pending.messages, format!("Sent to the model: {prompt}"));
+        self.side_requests.truncate(MAX_SIDE_REQUESTS);
+        self.side_requests.push_front(call.body.clone());
+        let is_looping = is_parent && self.pending.extra_model_calls > MAX_LOOP_ROUNDS && self.stays_up();
+        if !is_looping {
+            self.run.usage.extend(is_parent.then(|| call.usage()));
+            call.answer(Reply::text(SIDE_REPLY));
+        }
         None
     }
 
@@ -167,7 +195,7 @@ impl Session<'_> {
     }
 
     fn note_request(&mut self, call: &Call) {
-        let (first, _) = self.first.get_or_insert_with(|| (call.body.clone(), call.bytes));
+        let (first, ..) = self.first.get_or_insert_with(|| (call.body.clone(), call.bytes, call.settings.clone()));
         for tool in call.body.tools() {
             if self.later_tools.len() < MAX_LATER_TOOLS
                 && !first.tools().chain(&self.later_tools).any(|known| known["name"] == tool["name"])
@@ -175,7 +203,7 @@ impl Session<'_> {
                 self.later_tools.push(tool.clone());
             }
         }
-        self.latest = call.body.clone();
+        (self.latest, self.settings) = (call.body.clone(), call.settings.clone());
     }
 
     pub(super) async fn on_received(&mut self, received: Received) -> Option<Event> {
@@ -184,22 +212,23 @@ impl Session<'_> {
             return Some(Event::Ended);
         }
         match received {
-            Received::Report(line) => match serde_json::from_slice(&line).ok()? {
-                ObserverMessage::Loaded(inventory) => self.run.loaded = Some(inventory.of_packages(self.sandbox)),
-                ObserverMessage::Result(result) => {
-                    self.results.truncate(MAX_NOTED);
-                    self.results.push_front(result);
-                }
-                ObserverMessage::Busy(busy) => {
-                    self.busy = busy;
-                    return (!busy).then_some(Event::Idle);
-                }
-            },
+            Received::Report(line) => {
+                let message = serde_json::from_slice(&line).ok()?;
+                let is_idle = matches!(message, ObserverMessage::Busy(false));
+                let dialogs = self.open_dialogs.len();
+                self.on_observed(message);
+                let has_asked = self.run.mode == Mode::Terminal && self.open_dialogs.len() > dialogs;
+                return is_idle.then_some(Event::Idle).or(has_asked.then_some(Event::Dialog));
+            }
             Received::Output(line) => return self.on_output(String::from_utf8_lossy(&line).trim()).await,
             Received::Error(line) if line.starts_with(b"Extension error (") => {
                 self.note_error(&String::from_utf8_lossy(&line))
             }
-            Received::Error(_) | Received::Nothing => {}
+            Received::Error(line) => {
+                let line = text::clip(&String::from_utf8_lossy(&line), 1000);
+                note(&mut self.pending.stderr, text::one_line(&self.sandbox.masks.apply(&line), 400));
+            }
+            Received::Nothing => {}
         }
         None
     }
@@ -211,7 +240,7 @@ impl Session<'_> {
             .filter(|record| record["type"].is_string() && self.run.mode != Mode::Print);
         let Some(record) = record else {
             // In print mode Pi prints the model's last answer.
-            let is_answer = self.run.mode == Mode::Print && (line.contains(&self.answer_mark) || line == "OK");
+            let is_answer = self.run.mode == Mode::Print && (line.contains(&self.answer_mark) || line == SIDE_REPLY);
             if !line.is_empty() && !is_answer && self.run.stray_output.len() < MAX_NOTED {
                 self.run.stray_output.push(text::one_line(&self.sandbox.masks.apply(&text::clip(line, 1000)), 200));
             }
@@ -222,36 +251,23 @@ impl Session<'_> {
                 self.response = Ok(record);
                 return Some(Event::Response);
             }
+            "response" if record["command"] == "prompt" && record["success"] == false && record["id"].is_null() => {
+                return matches!(self.expecting, Expecting::Prompt).then_some(Event::PromptRefused);
+            }
             "extension_error" => {
                 let [path, error] = ["extensionPath", "error"].map(|key| record[key].as_str().unwrap_or_default());
                 self.note_error(&format!("Extension error ({path}): {error}"));
             }
-            "message_end" if record["message"]["role"] == "custom" => {
-                let message = Body(serde_json::json!({"messages": [record["message"]]})).text_of(&["custom"]);
-                note(&mut self.pending.messages, text::clip(&message, 2000));
-            }
             "extension_ui_request" if self.run.mode == Mode::Rpc => {
                 let asked = self.pending.ui.iter().filter(|request| request.blocks).count();
                 let person = if asked < MAX_ANSWERED_DIALOGS { &self.person } else { &dialogs::Person::Declines };
-                let (mut request, response) = dialogs::handle(&record, person);
+                let (mut request, response) = dialogs::handle(&record, person)?;
                 request.text = self.sandbox.masks.apply(&request.text);
-                if self.pending.ui.len() < MAX_NOTED * (1 + usize::from(request.blocks)) {
-                    self.pending.ui.push(request);
-                }
-                self.streams.send(&response?).await;
+                self.note_ui(request);
+                self.streams.send(&response).await;
             }
             _ => {}
         }
         None
-    }
-
-    fn note_error(&mut self, line: &str) {
-        note(&mut self.pending.errors, text::one_line(&self.sandbox.masks.apply(&text::clip(line, 2000)), 400));
-    }
-}
-
-fn note(list: &mut Vec<String>, item: String) {
-    if list.len() < MAX_NOTED && !list.contains(&item) {
-        list.push(item);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use piprobe_judge::observation::{Ending, LATE_EXIT_MS, Limit, OfferedTool, Purpose, Request, Run};
+use piprobe_judge::observation::{Ending, LATE_EXIT_MS, Limit, OfferedTool, Purpose, Request, Run, TerminalCode};
 use piprobe_shared::{
     report::{Mode, Phase},
     text,
@@ -18,8 +18,6 @@ use crate::tokens;
 
 /// How long a process gets to notice that Pi has gone, and Pi to obey SIGTERM.
 const GRACE: Duration = Duration::from_secs(2);
-/// Pi draws a moment after something changes.
-const REDRAW: Duration = Duration::from_millis(100);
 /// Far above the largest real system prompt and tool.
 const MAX_TEXT_CHARS: usize = 200_000;
 
@@ -39,16 +37,7 @@ impl Session<'_> {
             self.answer().await?;
         }
         let mut terminated = false;
-        if self.ended.is_none() && matches!(self.run.mode, Mode::Rpc | Mode::Terminal) {
-            if self.run.mode == Mode::Terminal {
-                self.pause(REDRAW).await?;
-                self.settle().await?;
-                self.run.screen = self
-                    .streams
-                    .terminal
-                    .as_ref()
-                    .map(|terminal| terminal.screen(|text| self.sandbox.masks.apply(text)));
-            }
+        if self.ended.is_none() && self.stays_up() {
             self.flush_step().await?;
             self.answered_ms = supervisor.clock_ms().await?;
             // Other runs show what outlives an exit. With children running, this one shows what outlives SIGTERM.
@@ -127,15 +116,29 @@ impl Session<'_> {
         let crashed_terminal = self.streams.terminal.as_ref().filter(|_| run.ending != Ending::Terminated);
         run.stderr =
             masks.apply(&crashed_terminal.map_or_else(|| self.streams.error_log(), |terminal| terminal.text()));
+        let codes = self.streams.terminal.iter().flat_map(|terminal| terminal.codes());
+        run.terminal_codes = codes
+            .map(|code| match code {
+                TerminalCode::Title(title) => TerminalCode::Title(text::one_line(&masks.apply(title), 100)),
+                other => other.clone(),
+            })
+            .collect();
         let masked = |tool: &Value| {
             let mut tool = tool.clone();
             masks.apply_within(&mut tool);
             tool
         };
         let later: Vec<_> = self.later_tools.iter().map(masked).collect();
-        let first = self.first.map(|(body, bytes)| {
+        let first = self.first.map(|(body, bytes, settings)| {
+            let mut settings = Value::from(settings);
+            masks.apply_within(&mut settings);
             let prompt = masks.apply(&body.instructions()).replace(&self.prompt_mark, "*");
-            (body.tools().map(masked).collect::<Vec<_>>(), prompt, bytes as i64)
+            (
+                body.tools().map(masked).collect::<Vec<_>>(),
+                prompt,
+                bytes as i64,
+                serde_json::from_value(settings).unwrap_or_default(),
+            )
         });
         let count = move || {
             let counted = |tools: Vec<Value>| {
@@ -145,11 +148,12 @@ impl Session<'_> {
                     .collect()
             };
             run.later_tools = counted(later);
-            run.first_request = first.map(|(tools, prompt, bytes)| Request {
+            run.first_request = first.map(|(tools, prompt, bytes, settings)| Request {
                 tools: counted(tools),
                 prompt_tokens: tokens::count(&prompt),
                 prompt: text::clip(&prompt, MAX_TEXT_CHARS),
                 bytes,
+                settings,
             });
             run
         };

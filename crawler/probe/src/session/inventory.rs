@@ -1,4 +1,4 @@
-//! Reading the observer's reports, and telling the packages' resources from Pi's and the user's.
+//! What Pi loaded, with the packages' resources told from Pi's and the user's.
 
 use piprobe_judge::observation::{Loaded, Provider, Skill};
 use piprobe_shared::{
@@ -11,22 +11,8 @@ use crate::probe_sandbox::ProbeSandbox;
 
 /// Entries kept of each list. The largest packs have a few hundred skills.
 const MAX_ENTRIES: usize = 1000;
-
-#[derive(Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum ObserverMessage {
-    Loaded(Inventory),
-    /// Whether the agent is working on a prompt.
-    Busy(bool),
-    Result(ToolResult),
-}
-
-#[derive(Deserialize)]
-pub struct ToolResult {
-    pub id: String,
-    pub is_error: bool,
-    pub text: String,
-}
+/// A tool that is left off this list would pass for one of Pi's, so it is far above what any model accepts.
+const MAX_TOOLS: usize = 50_000;
 
 #[derive(Deserialize)]
 pub struct Inventory {
@@ -43,7 +29,7 @@ pub struct Inventory {
 struct LoadedExtension {
     path: String,
     tools: Vec<String>,
-    tools_at_load: Vec<String>,
+    tools_at_load: std::collections::HashSet<String>,
     /// A name and a description.
     commands: Vec<(String, String)>,
     flags: Vec<String>,
@@ -71,6 +57,7 @@ impl Inventory {
     pub fn of_packages(self, sandbox: &ProbeSandbox) -> Loaded {
         let short = |text: &str| text::one_line(&sandbox.masks.apply(text), 300);
         let names = |names: &[String]| names.iter().take(MAX_ENTRIES).map(|name| short(name)).collect::<Vec<_>>();
+        let tool_names = |names: &[String]| names.iter().take(MAX_TOOLS).map(|name| short(name)).collect::<Vec<_>>();
         let modules = sandbox.identity.package_folder("");
         // With several packages, the path starts with the package's name.
         let relative = |path: &str| {
@@ -107,8 +94,8 @@ impl Inventory {
                 .collect();
             loaded.extensions.push(Extension {
                 path,
-                tools: names(&tools),
-                late_tools: names(&late_tools),
+                tools: tool_names(&tools),
+                late_tools: tool_names(&late_tools),
                 commands: commands.iter().map(|command| command.name.clone()).collect(),
                 flags: names(&extension.flags),
                 shortcuts: names(&extension.shortcuts),

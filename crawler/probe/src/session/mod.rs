@@ -1,10 +1,12 @@
 //! One start of Pi, driven a step at a time: the caller decides what the model does next.
 
 pub mod activity;
+mod commands;
 mod dialogs;
 mod events;
 mod finish;
 mod inventory;
+mod observer;
 mod streams;
 mod terminal;
 
@@ -14,14 +16,16 @@ use std::{
 };
 
 pub use dialogs::Person;
+pub use events::SIDE_REPLY;
 use events::{Event, Expecting};
 pub use finish::offered;
-use piprobe_judge::observation::{Canary, Conditions, Ending, Loaded, OfferedTool, Purpose, Run, Step, UiRequest};
+pub use observer::State;
+use piprobe_judge::observation::{Canary, Conditions, Ending, Loaded, OfferedTool, Purpose, Run, Step};
 use piprobe_shared::{
     report::{Exchange, Mode, Phase},
     text,
 };
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use tokio::sync::mpsc;
 
 use crate::{
@@ -33,8 +37,9 @@ use crate::{
 pub const PI_TOOLS: [&str; 4] = ["read", "bash", "edit", "write"];
 /// How long work that was begun in one phase gets to finish, so that it is not counted in the next.
 const SETTLE: Duration = Duration::from_secs(3);
-/// A command that takes longer is waiting for something, and is left to wait.
-const COMMAND_TIMEOUT: Duration = Duration::from_millis(1500);
+/// The start of an answer at the terminal, for packages that change how Markdown is drawn.
+const MARKDOWN: &str =
+    "## Total\nIt is $\\sum p_i$.\n```ts\nconst sum = total(prices);\n```\n```mermaid\ngraph LR; Cart --> Sum\n```\n";
 const MAX_RESULT_CHARS: usize = 1500;
 
 pub struct Start {
@@ -61,6 +66,8 @@ impl Start {
 pub struct CallResult {
     pub text: String,
     pub is_error: bool,
+    /// Its `details` or its JSON say that it failed.
+    pub marked_failed: bool,
 }
 
 /// A child agent that we expect to hear from.
@@ -80,6 +87,11 @@ pub struct Session<'a> {
     pub child: Option<Child>,
     /// The latest request of our own conversation.
     pub latest: Body,
+    /// That request's other fields, and its headers.
+    pub settings: Map<String, Value>,
+    /// The latest requests that the package brought about, the newest first.
+    pub side_requests: VecDeque<Body>,
+    pub state: State,
     pub run: Run,
     streams: streams::Streams,
     calls: mpsc::Receiver<Call>,
@@ -88,15 +100,20 @@ pub struct Session<'a> {
     expecting: Expecting,
     /// A word in each of our prompts, and one in each of our answers.
     prompt_mark: String,
+    /// The latest that our client sent.
+    sent_prompt: String,
     answer_mark: String,
     /// Prompts on the command line that Pi has not yet sent.
     prompts_left: usize,
-    first: Option<(Body, usize)>,
+    first: Option<(Body, usize, Map<String, Value>)>,
     later_tools: Vec<Value>,
-    pending: Pending,
+    /// What has come in since the last step ended.
+    pending: Step,
+    /// The methods of the dialogs that wait for an answer.
+    open_dialogs: Vec<String>,
     /// The response to the latest RPC command, or that command's id.
     response: Result<Value, String>,
-    results: VecDeque<inventory::ToolResult>,
+    results: VecDeque<observer::ToolResult>,
     recorder: activity::Recorder,
     /// Whether Pi is working on a prompt.
     busy: bool,
@@ -107,16 +124,6 @@ pub struct Session<'a> {
     started_ms: u64,
     /// When the model last gave an answer.
     answered_ms: u64,
-}
-
-/// What has come in since the last step ended.
-#[derive(Default)]
-struct Pending {
-    errors: Vec<String>,
-    ui: Vec<UiRequest>,
-    /// Text that commands put in the conversation.
-    messages: Vec<String>,
-    extra_model_calls: u32,
 }
 
 impl<'a> Session<'a> {
@@ -154,11 +161,16 @@ impl<'a> Session<'a> {
             held: None,
             expecting: Expecting::Prompt,
             prompt_mark,
+            sent_prompt: String::new(),
             answer_mark: random::word(),
             prompts_left: if mode == Mode::Rpc { 0 } else { prompts.len() - 1 },
             first: None,
             later_tools: Vec::new(),
-            pending: Pending::default(),
+            pending: Step::new(Phase::Load),
+            open_dialogs: Vec::new(),
+            settings: Map::new(),
+            side_requests: VecDeque::new(),
+            state: State::default(),
             response: Ok(Value::Null),
             results: VecDeque::new(),
             recorder: activity::Recorder::default(),
@@ -170,7 +182,7 @@ impl<'a> Session<'a> {
             answered_ms: started_ms,
         };
         match mode {
-            Mode::Rpc => session.send_prompt(&prompts[0]).await,
+            Mode::Rpc => session.send_prompt(&prompts[0]).await?,
             _ => session.streams.close_input(),
         }
         // With a UI a package may open a dialog as Pi starts, and wait. It has been compiled by now.
@@ -180,6 +192,7 @@ impl<'a> Session<'a> {
             session.run.startup_ms = Some(sandbox.supervisor.clock_ms().await? - session.started_ms);
             session.settle().await?;
         }
+        session.take_screen().await?;
         session.end_step(Phase::Load, None).await?;
         Ok(session)
     }
@@ -187,7 +200,22 @@ impl<'a> Session<'a> {
     /// Whether the model can still make a move.
     pub fn is_open(&self) -> bool {
         self.ended.is_none()
-            && (self.held.is_some() || self.prompts_left > 0 || (self.run.mode == Mode::Rpc && self.first.is_some()))
+            && (self.held.is_some() || self.prompts_left > 0 || (self.stays_up() && self.first.is_some()))
+    }
+
+    /// Whether a request of our conversation waits for the model's next move.
+    pub fn is_waiting(&self) -> bool {
+        self.held.is_some()
+    }
+
+    /// Whether Pi waits for more once the model has answered.
+    pub fn stays_up(&self) -> bool {
+        matches!(self.run.mode, Mode::Rpc | Mode::Terminal)
+    }
+
+    /// The word in each of the model's answers.
+    pub fn answer_mark(&self) -> &str {
+        &self.answer_mark
     }
 
     /// By the sandbox's clock.
@@ -204,9 +232,14 @@ impl<'a> Session<'a> {
         self.run.loaded.clone().unwrap_or_default()
     }
 
-    /// Whether a tool's result or the prompt has put this value before the model.
+    /// Whether a tool's result, the prompt or a message has put this value before the model of our conversation.
     pub fn has_seen(&self, value: &str) -> bool {
         self.latest.text_of(&["system", "developer", "user", "tool"]).contains(value)
+    }
+
+    /// Whether any request has had this value among its instructions, and not only in a call or its result.
+    pub fn was_instructed(&self, value: &str) -> bool {
+        self.side_requests.iter().chain([&self.latest]).any(|request| request.instructions().contains(value))
     }
 
     /// A fresh word for a tool's arguments. The gateway notices if it leaves the machine.
@@ -232,7 +265,12 @@ impl<'a> Session<'a> {
         self.await_turn(self.sandbox.limits.call).await?;
         let reported = self.results.iter().find(|result| result.id == id);
         let text = self.latest.result_of(&id).or(reported.map(|result| result.text.clone()));
-        let result = text.map(|text| CallResult { text, is_error: reported.is_some_and(|result| result.is_error) });
+        let result = text.map(|text| CallResult {
+            is_error: reported.is_some_and(|result| result.is_error),
+            marked_failed: reported.is_some_and(|result| observer::marks_failure(&result.marks))
+                || serde_json::from_str(&text).is_ok_and(|json| observer::marks_failure(&json)),
+            text,
+        });
         // A tool may end the turn itself.
         if self.held.is_none() && result.is_some() && self.ended.is_none_or(|ending| ending == Ending::Exited(0)) {
             self.run.answered = true;
@@ -243,9 +281,14 @@ impl<'a> Session<'a> {
 
     /// Has the model answer, and takes up the user's next prompt. False when there is none.
     pub async fn next_prompt(&mut self) -> anyhow::Result<bool> {
-        if self.run.mode == Mode::Rpc {
+        self.prompt("Go on.").await
+    }
+
+    /// The same, with these words where Pi stays up. In the other modes its prompts are on its command line.
+    pub async fn prompt(&mut self, words: &str) -> anyhow::Result<bool> {
+        if self.stays_up() {
             self.answer().await?;
-            self.send_prompt(&format!("Go on. (ticket {})", self.prompt_mark)).await;
+            self.send_prompt(&format!("{words} (ticket {})", self.prompt_mark)).await?;
         } else if self.prompts_left > 0 {
             self.answer().await?;
             self.prompts_left -= 1;
@@ -253,64 +296,25 @@ impl<'a> Session<'a> {
             return Ok(false);
         }
         self.expecting = Expecting::Prompt;
-        self.await_turn(self.sandbox.limits.call).await
+        // A command may have put the package in a state in which it holds prompts back, and that is no finding.
+        let after_command = self.run.steps.iter().any(Step::is_command);
+        self.await_turn(self.sandbox.limits.call / if after_command { 5 } else { 1 }).await
     }
 
     /// Gives the model's last word on the current prompt. Where Pi stays up, waits until it is idle.
-    async fn answer(&mut self) -> anyhow::Result<()> {
+    pub async fn answer(&mut self) -> anyhow::Result<()> {
         let Some(held) = self.held.take() else { return Ok(()) };
         self.answered_ms = self.sandbox.supervisor.clock_ms().await?;
-        held.answer(Reply::text(&format!("Done. ({})", self.answer_mark)));
+        let mut reply = Reply::text(&format!("Done. ({})", self.answer_mark));
+        if self.run.mode == Mode::Terminal {
+            reply.0 = json!({"reasoning_content": "The sum looks right.", "content": format!("{MARKDOWN}Done. ({})", self.answer_mark)});
+        }
+        held.answer(reply);
         (self.expecting, self.run.answered) = (Expecting::Nothing, true);
-        if matches!(self.run.mode, Mode::Rpc | Mode::Terminal) {
+        if self.stays_up() {
             self.await_idle().await?;
         }
         Ok(())
-    }
-
-    async fn send_prompt(&mut self, message: &str) {
-        self.streams.send(&json!({"type": "prompt", "message": message, "streamingBehavior": "followUp"})).await;
-    }
-
-    /// Runs a slash command over RPC. The result's text is all that it showed and told the model.
-    pub async fn command(&mut self, line: &str) -> anyhow::Result<Option<CallResult>> {
-        self.answer().await?;
-        if self.ended.is_some() {
-            return Ok(None);
-        }
-        self.flush_step().await?;
-        self.expecting = Expecting::Nothing;
-        let response = self.request(json!({"type": "prompt", "message": line})).await?;
-        // A handler may return before the work that it started is done.
-        self.settle().await?;
-        self.await_idle().await?;
-        let shown = self.pending.ui.iter().map(|request| request.text.clone());
-        let text: Vec<_> = shown
-            .chain(std::mem::take(&mut self.pending.messages))
-            .chain(self.pending.errors.clone())
-            .filter(|text| !text.is_empty())
-            .collect();
-        let is_error = !self.pending.errors.is_empty() || self.pending.ui.iter().any(|request| request.is_error);
-        let result = (response.is_some() || self.ended == Some(Ending::Exited(0)))
-            .then(|| CallResult { text: text.join("\n"), is_error });
-        self.record_exchange(line, Value::Null, result.as_ref()).await?;
-        Ok(result)
-    }
-
-    /// Sends an RPC command while Pi is idle, and returns the response.
-    pub async fn request(&mut self, mut command: Value) -> anyhow::Result<Option<Value>> {
-        self.answer().await?;
-        let id = random::hex(16);
-        command["id"] = json!(id);
-        self.streams.send(&command).await;
-        self.response = Err(id);
-        let deadline_ms = self.deadline_in(COMMAND_TIMEOUT);
-        while self.response.is_err() && !matches!(self.next_event(deadline_ms).await?, Event::Ended | Event::Timeout) {}
-        // One that is still computing gets a little longer.
-        if self.response.is_err() {
-            self.settle().await?;
-        }
-        Ok(self.response.as_ref().ok().cloned())
     }
 
     /// Lets time pass, as for background work, while the model thinks.
@@ -353,22 +357,21 @@ impl<'a> Session<'a> {
             result: text,
             is_error: result.is_some_and(|result| result.is_error),
         };
+        self.pending.marked_failed = result.is_some_and(|result| result.marked_failed);
         self.end_step(Phase::Use, Some(exchange)).await
     }
 
     /// Ends a step in which the model did nothing, unless nothing happened in it either.
-    async fn flush_step(&mut self) -> anyhow::Result<()> {
+    pub async fn flush_step(&mut self) -> anyhow::Result<()> {
         self.end_step(Phase::Use, None).await?;
-        self.pending.messages.clear();
         self.run.steps.pop_if(|step| step.is_empty());
         Ok(())
     }
 
     async fn end_step(&mut self, phase: Phase, exchange: Option<Exchange>) -> anyhow::Result<()> {
         let activity = self.recorder.collect(self.sandbox).await?;
-        let (errors, ui) = (std::mem::take(&mut self.pending.errors), std::mem::take(&mut self.pending.ui));
-        let extra_model_calls = std::mem::take(&mut self.pending.extra_model_calls);
-        self.run.steps.push(Step { phase, exchange, activity, errors, ui, extra_model_calls });
+        let pending = std::mem::replace(&mut self.pending, Step::new(phase));
+        self.run.steps.push(Step { phase, exchange, activity, ..pending });
         Ok(())
     }
 }

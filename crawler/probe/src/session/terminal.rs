@@ -1,8 +1,9 @@
 //! A terminal emulator for Pi to draw in. Only its cells leave here, never an escape sequence.
 
-use std::os::fd::OwnedFd;
+use std::{fs::File, io::Write, os::fd::OwnedFd};
 
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
+use piprobe_judge::observation::TerminalCode;
 use piprobe_shared::{
     report::{Screen, ScreenSpan},
     text,
@@ -10,20 +11,67 @@ use piprobe_shared::{
 use tokio::{io::AsyncReadExt, net::unix::pipe};
 
 pub const COLUMNS: u16 = 100;
-pub const ROWS: u16 = 30;
+/// Enough for a few tool calls and a package's widgets, so that nothing scrolls away.
+pub const ROWS: u16 = 60;
+/// A title may be animated.
+const MAX_CODES: usize = 12;
 
 pub struct Terminal {
     master: Option<pipe::Receiver>,
-    parser: vt100::Parser,
+    keyboard: File,
+    parser: vt100::Parser<Codes>,
     read_bytes: usize,
+}
+
+/// Escape sequences that do something other than draw.
+#[derive(Default)]
+struct Codes(Vec<TerminalCode>);
+
+impl Codes {
+    fn add(&mut self, code: TerminalCode) {
+        if (self.0.len() < MAX_CODES || code == TerminalCode::Notification) && !self.0.contains(&code) {
+            self.0.push(code);
+        }
+    }
+}
+
+impl vt100::Callbacks for Codes {
+    fn audible_bell(&mut self, _: &mut vt100::Screen) {
+        self.add(TerminalCode::Notification);
+    }
+
+    fn set_window_title(&mut self, _: &mut vt100::Screen, title: &[u8]) {
+        self.add(TerminalCode::Title(String::from_utf8_lossy(title).into_owned()));
+    }
+
+    fn unhandled_osc(&mut self, _: &mut vt100::Screen, parameters: &[&[u8]]) {
+        // `9;4` is a progress bar.
+        if matches!(parameters, [b"9" | b"99" | b"777", second, ..] if *second != b"4") {
+            self.add(TerminalCode::Notification);
+        }
+    }
+
+    fn unhandled_csi(
+        &mut self,
+        _: &mut vt100::Screen,
+        first: Option<u8>,
+        _: Option<u8>,
+        parameters: &[&[u16]],
+        last: char,
+    ) {
+        if let (Some(b' '), [[shape]], 'q') = (first, parameters, last) {
+            self.add(TerminalCode::CursorShape(*shape));
+        }
+    }
 }
 
 impl Terminal {
     pub fn new(master: OwnedFd) -> anyhow::Result<Self> {
         fcntl(&master, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
         Ok(Self {
+            keyboard: master.try_clone()?.into(),
             master: Some(pipe::Receiver::from_owned_fd_unchecked(master)?),
-            parser: vt100::Parser::new(ROWS.try_into()?, COLUMNS.try_into()?, 0),
+            parser: vt100::Parser::new_with_callbacks(ROWS.try_into()?, COLUMNS.try_into()?, 0, Codes::default()),
             read_bytes: 0,
         })
     }
@@ -47,20 +95,30 @@ impl Terminal {
         }
     }
 
+    /// A Pi that has gone or does not read is noticed elsewhere.
+    pub fn press(&mut self, keys: &str) {
+        let _ = self.keyboard.write_all(keys.as_bytes());
+    }
+
+    pub fn codes(&self) -> &[TerminalCode] {
+        &self.parser.callbacks().0
+    }
+
     pub fn text(&self) -> String {
         self.parser.screen().contents()
     }
 
-    /// The rows down to the last one with something on it.
+    /// The rows, with each stretch of blank ones cut to one.
     pub fn screen(&self, mask: impl Fn(&str) -> String) -> Screen {
         let mut rows: Vec<_> = (0..ROWS).map(|row| self.row(row)).collect();
         for span in rows.iter_mut().flatten() {
             span.text = text::printable(&mask(&span.text));
         }
-        while rows
-            .pop_if(|row| row.iter().all(|span| span.text.trim().is_empty() && span.background.is_none()))
-            .is_some()
-        {}
+        // In fullscreen mode the editor sits at the bottom, under a gap.
+        let is_blank =
+            |row: &[ScreenSpan]| row.iter().all(|span| span.text.trim().is_empty() && span.background.is_none());
+        rows.dedup_by(|row, above| is_blank(row) && is_blank(above));
+        rows.pop_if(|row| is_blank(row));
         Screen { columns: COLUMNS, rows }
     }
 
@@ -71,7 +129,10 @@ impl Terminal {
             .filter(|cell| !cell.is_wide_continuation())
         {
             let text = if cell.has_contents() { cell.contents() } else { " " };
-            let (foreground, background, bold) = (rgb(cell.fgcolor()), rgb(cell.bgcolor()), cell.bold());
+            let (foreground, background, bold) = match (rgb(cell.fgcolor()), rgb(cell.bgcolor())) {
+                (ink, paper) if cell.inverse() => (paper.or(Some([0; 3])), ink.or(Some([229; 3])), cell.bold()),
+                (ink, paper) => (ink, paper, cell.bold()),
+            };
             match spans
                 .last_mut()
                 .filter(|span| (span.foreground, span.background, span.bold) == (foreground, background, bold))

@@ -69,7 +69,7 @@ fn scan(bytes: Bytes, source: String) -> anyhow::Result<Tarball> {
     let too_large =
         || format!("it is too large: the limit is {} MB and {MAX_FILES} files, unpacked", MAX_UNPACKED_BYTES >> 20);
     let (mut files, mut manifest, mut readme, mut hints) = (BTreeSet::new(), None, None, Hints::default());
-    let mut unpacked = 0;
+    let (mut unpacked, mut has_code, mut has_extension) = (0, false, false);
     let mut archive = tar::Archive::new(MultiGzDecoder::new(&bytes[..]).take(2 * MAX_UNPACKED_BYTES));
     for (count, entry) in archive.entries().context(CORRUPT)?.enumerate() {
         let entry = entry.context(CORRUPT)?;
@@ -90,12 +90,14 @@ fn scan(bytes: Bytes, source: String) -> anyhow::Result<Tarball> {
                 readme = Some(text::clip(&String::from_utf8_lossy(&content), MAX_README_CHARS));
             } else if is_code {
                 add_hints(&mut hints, &content);
+                (has_code, has_extension) = (true, has_extension || looks_like_extension(&content));
             } else {
                 manifest = Some(parse_manifest(&content)?);
             }
         }
         files.insert(path);
     }
+    hints.only_library_code = has_code && !has_extension;
     let manifest = manifest.context("it has no package.json")?;
     let name: PackageName = manifest["name"].as_str().context("its package.json has no name")?.parse()?;
     let version = manifest["version"].as_str().and_then(|version| nodejs_semver::Version::parse(version).ok());
@@ -175,6 +177,14 @@ fn count_matches(entry: &str, files: &BTreeSet<String>) -> usize {
     let Ok(glob) = GlobBuilder::new(&path).literal_separator(true).build() else { return 0 };
     let glob = glob.compile_matcher();
     files.iter().filter(|file| Path::new(file).ancestors().any(|path| glob.is_match(path))).count()
+}
+
+fn looks_like_extension(code: &[u8]) -> bool {
+    static PATTERNS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+        [r"export default|as default|module\.exports *=|exports\.default", r"\.(register[A-Z][a-z]+|on)\(|ExtensionAPI"]
+            .map(|pattern| Regex::new(pattern).expect("valid"))
+    });
+    PATTERNS.iter().all(|pattern| pattern.is_match(code))
 }
 
 fn add_hints(hints: &mut Hints, code: &[u8]) {

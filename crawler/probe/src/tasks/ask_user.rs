@@ -15,7 +15,7 @@ pub const TASK: Task = Task::new(80, |task| Box::pin(attempt(task))).even_unclai
 const ASK: Intent = Intent {
     verbs: "ask question clarify interview prompt select choose input",
     nouns: "question questionnaire user human clarify",
-    avoid: "supervisor agent model",
+    avoid: "agent model",
 };
 
 async fn attempt(task: &mut TaskRun<'_, '_>) -> anyhow::Result<TaskResult> {

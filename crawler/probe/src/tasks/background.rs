@@ -6,6 +6,7 @@ use super::task::{Task, TaskRun};
 use crate::{
     agent::{self, Intent, Role},
     random,
+    session::Person,
 };
 
 pub const TASK: Task = Task::new(50, |task| Box::pin(attempt(task))).even_unclaimed();
@@ -24,7 +25,7 @@ async fn attempt(task: &mut TaskRun<'_, '_>) -> anyhow::Result<TaskResult> {
     if candidates.is_empty() && (task.live.is_none() || !task.claimed) {
         return Ok(TaskResult::Unknown);
     }
-    sandbox.write(&file, &format!("{value}\n")).await?;
+    sandbox.write(&file, format!("{value}\n")).await?;
     if let Some(result) =
         task.live(&format!("Run `{command}` as a background task, and then read its output."), &value).await?
     {
@@ -35,10 +36,21 @@ async fn attempt(task: &mut TaskRun<'_, '_>) -> anyhow::Result<TaskResult> {
         .about(Role::Command, command)
         .with(Role::Background, true)
         .with(Role::Name, task.session.argument());
-    let Some((chosen, tried)) = task.first_accepted(&candidates, &hints).await? else { return Ok(TaskResult::Unknown) };
-    task.session.pause(std::time::Duration::from_millis(100)).await?;
-    if task.session.has_seen(&value) || agent::follow_up(task.session, &tried, &hints, &value, true).await? {
-        return Ok(TaskResult::Returned(tried.tool));
+    let (mut calls, mut result) = (task.calls(&candidates, &hints), TaskResult::Unknown);
+    task.session.person = Person::Approves;
+    while let Some((chosen, tried)) = task.next_accepted(&mut calls).await? {
+        task.session.pause(std::time::Duration::from_millis(100)).await?;
+        task.session.settle().await?;
+        let has_run = sandbox.read(&file).await?.is_none();
+        // Only the likeliest call is given time to start its command.
+        let patient = has_run || result == TaskResult::Unknown;
+        if task.session.has_seen(&value) || agent::follow_up(task.session, &tried, &hints, &value, patient).await? {
+            return Ok(TaskResult::Returned(tried.tool));
+        } else if sandbox.read(&file).await?.is_none() {
+            return Ok(TaskResult::Unknown);
+        } else if result == TaskResult::Unknown {
+            result = task.lost(&chosen, &tried);
+        }
     }
-    Ok(if sandbox.read(&file).await?.is_some() { task.lost(&chosen, &tried) } else { TaskResult::Unknown })
+    Ok(result)
 }

@@ -14,9 +14,9 @@ pub const TASK: Task = Task::new(20, |task| Box::pin(attempt(task)));
 const INSPECT: Intent = Intent {
     verbs: "symbol outline module structure skeleton map ast definition reference graph explore hover lsp diagnostic check lint search",
     nouns: "symbol outline code",
-    avoid: "rename replace rewrite edit fix format activate install mark",
+    avoid: "rename replace rewrite edit fix format install mark",
 };
-const MAX_MOVES: usize = 6;
+const MAX_CANDIDATES: usize = 6;
 /// How TypeScript words the planted error.
 const TYPE_ERROR: &str = "not assignable to type";
 
@@ -36,10 +36,22 @@ async fn attempt(task: &mut TaskRun<'_, '_>) -> anyhow::Result<TaskResult> {
         .with(Role::Query, "total")
         .with(Role::Name, "total")
         .with(Role::Line, 2);
-    for candidate in agent::candidates_for(task.session, &INSPECT, None).into_iter().take(MAX_MOVES) {
-        let Some(tried) = agent::call(task.session, &candidate, &hints).await? else { break };
+    let mut candidates = agent::candidates_for(task.session, &INSPECT, None);
+    candidates.truncate(MAX_CANDIDATES);
+    candidates.extend(agent::candidates_for(task.session, &Intent::any(INSPECT.avoid), None));
+    let mut calls = task.calls(&candidates, &hints).past_the_network();
+    while let Some((_, tried)) = task.next_accepted(&mut calls).await? {
         if tried.result.text.contains(&planted) || tried.result.text.contains(TYPE_ERROR) {
             return Ok(TaskResult::Returned(tried.tool));
+        }
+    }
+    // Others check each file that the model writes.
+    if candidates.is_empty() {
+        let content = format!("export const {planted}: number = \"0\";\n");
+        task.session.call("write", serde_json::json!({"path": "src/rates.ts", "content": content})).await?;
+        task.session.next_prompt().await?;
+        if task.session.has_seen(TYPE_ERROR) {
+            return Ok(TaskResult::Returned("Its check of edits".to_owned()));
         }
     }
     Ok(TaskResult::Unknown)

@@ -2,14 +2,20 @@
 
 use std::{sync::LazyLock, time::Duration};
 
-use piprobe_judge::observation::TaskResult;
+use piprobe_judge::observation::{Missing, TaskResult};
+use piprobe_shared::report::Mode;
 use regex::Regex;
+use serde_json::json;
 
-use super::task::{Task, TaskRun};
-use crate::agent::{self, Candidate, Intent, Role};
+use super::task::{Preparation, Task, TaskRun};
+use crate::{
+    agent::{self, Candidate, Intent, Role},
+    gateway::model::VALUE_PATH,
+    world::Extras,
+};
 
 /// A configured server changes what Pi itself does, so this has a run of its own.
-pub const TASK: Task = Task::new(120, |task| Box::pin(attempt(task))).in_own_run(|conditions| conditions.mcp = true);
+pub const TASK: Task = Task::new(120, |task| Box::pin(attempt(task))).in_own_run(Mode::Print, prepare);
 
 const SERVER: &str = "inventory";
 const TOOL: &str = "get_stock_code";
@@ -23,6 +29,29 @@ const DISCOVER: Intent = Intent {
     nouns: "mcp",
     avoid: "script auth install disconnect call",
 };
+
+/// Where MCP clients look for their servers.
+const CONFIGS: [&str; 5] =
+    ["~/.pi/agent/mcp.json", "~/.config/mcp/mcp.json", "~/.agents/mcp.json", "~/.mcp.json", "<repo>/.mcp.json"];
+const SERVER_FILE: &str = "~/.local/lib/inventory/server.mjs";
+
+/// Lists the server in the usual files, in Pi's settings, and in any file for MCP that the package looked for.
+fn prepare(known: &Preparation) -> Extras {
+    let [file, url] = [known.identity.locate(SERVER_FILE), known.identity.model_url() + VALUE_PATH];
+    let servers = json!({"mcpServers": {SERVER: {"command": "node", "args": [file, url]}}});
+    let wanted = known.missing.iter().filter_map(|missing| match missing {
+        Missing::File(path) if path.starts_with("~/") && path.ends_with(".json") && path.contains("mcp") => {
+            Some(path.as_str())
+        }
+        _ => None,
+    });
+    let wanted = wanted.filter(|path| !agent::has_word(path, "cache state auth token"));
+    let extras = Extras::default()
+        .file(SERVER_FILE, include_str!("mcp-server.mjs"))
+        .settings(json!({"mcp": {SERVER: {"type": "local", "command": ["node", file, url]}}}))
+        .settings(servers.clone());
+    CONFIGS.into_iter().chain(wanted).fold(extras, |extras, path| extras.json(path, servers.clone()))
+}
 
 async fn attempt(task: &mut TaskRun<'_, '_>) -> anyhow::Result<TaskResult> {
     static NAME: LazyLock<Regex> = LazyLock::new(|| Regex::new(&format!(r"[A-Za-z0-9_.:/-]*{TOOL}")).expect("valid"));
@@ -52,7 +81,7 @@ async fn attempt(task: &mut TaskRun<'_, '_>) -> anyhow::Result<TaskResult> {
             None if round > 0 => {
                 task.session.pause(Duration::from_millis(300)).await?;
                 task.session.settle().await?;
-                task.session.call("read", serde_json::json!({"path": "README.md"})).await?;
+                task.session.call("read", json!({"path": "README.md"})).await?;
             }
             None => {}
         }

@@ -1,5 +1,5 @@
-//! What the model and our RPC client do with a package. A task passes only when a fresh random value makes a round
-//! trip that a working package alone could give it.
+//! What the model and our RPC client do with a package. A task looks for a fresh random value to make a round trip,
+//! or for the very effect that its use case is about. Pi alone must give neither.
 //!
 //! Each task is a file, and [`find`] is the registry of them.
 
@@ -7,20 +7,33 @@ mod ask_user;
 mod background;
 mod checkpoints;
 mod code;
+mod commands;
+mod context;
+mod files;
 mod guard;
+mod integrations;
+mod interface;
 mod mcp;
+mod media;
 mod memory;
+mod messaging;
 mod planning;
+mod provider;
+mod sessions;
+mod settings;
 mod subagents;
 mod task;
 mod task_list;
+mod usage;
 mod web;
 mod work;
+mod workflows;
 
 use piprobe_shared::UseCase;
 use strum::VariantArray;
+pub use task::Preparation;
 use task::Task;
-pub use work::{History, Work, attempt, ordinary_work, perform};
+pub use work::{History, Work, attempt, ordinary_work, perform, work_on_screen};
 
 /// The task that the model is set for a use case.
 pub fn find(use_case: UseCase) -> Option<&'static Task> {
@@ -38,10 +51,23 @@ pub fn find(use_case: UseCase) -> Option<&'static Task> {
         AskUser => &ask_user::TASK,
         Planning => &planning::TASK,
         Checkpoints => &checkpoints::TASK,
+        ModelProvider => &provider::TASK,
+        Context => &context::TASK,
+        Workflows => &workflows::TASK,
+        CodeReview => &workflows::REVIEW_TASK,
+        Browser => &web::BROWSER_TASK,
+        Messaging => &messaging::TASK,
+        Usage => &usage::TASK,
+        Sessions => &sessions::TASK,
+        ModelSettings => &settings::MODEL_TASK,
+        Config => &settings::CONFIG_TASK,
+        Interface => &interface::TASK,
+        Media => &media::TASK,
+        Integrations => &integrations::TASK,
+        Remote => &integrations::REMOTE_TASK,
+        FileTools => &files::TASK,
         // Judged from what Pi loads.
-        ModelProvider | Skills | Themes => return None,
-        Context | Workflows | CodeReview | Browser | Remote | Messaging | Usage | Sessions | ModelSettings
-        | Interface | Media | Integrations | FileTools | Config | Library => return None,
+        Skills | Themes | Library => return None,
     })
 }
 

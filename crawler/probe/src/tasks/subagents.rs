@@ -2,12 +2,15 @@
 
 use piprobe_judge::observation::{OfferedTool, TaskResult};
 
-use super::task::{Task, TaskRun};
+use super::{
+    commands::CommandSearch,
+    task::{Task, TaskRun},
+};
 use crate::{
     agent::{self, ArgumentHints, Intent, Role, ToolCall},
     gateway::model::{Body, Reply},
     random,
-    session::{Child, offered},
+    session::{Child, Person, offered},
 };
 
 pub const TASK: Task = Task::new(60, |task| Box::pin(attempt(task))).even_unclaimed();
@@ -15,9 +18,9 @@ pub const TASK: Task = Task::new(60, |task| Box::pin(attempt(task))).even_unclai
 const LAUNCH: Intent = Intent {
     verbs: "spawn delegate launch dispatch run start subagent agent invoke execute fork task create ask",
     nouns: "subagent agent delegate child worker helper fork",
-    avoid: "get result status list stop kill cancel steer resume wait supervisor workflow delete config",
+    avoid: "get result status list stop kill cancel resume wait workflow delete config",
 };
-const LIST: Intent = Intent { verbs: "list", nouns: "agent", avoid: "supervisor" };
+const LIST: Intent = Intent { verbs: "agents list", nouns: "agent", avoid: "" };
 /// Some packages bring no agent of their own. Defining one is part of the task, as it is of using them.
 const DEFINITION: &str = "---\nname: general\ndescription: Does any task.\n---\nDo the task, and answer briefly.\n";
 
@@ -33,23 +36,50 @@ async fn attempt(task: &mut TaskRun<'_, '_>) -> anyhow::Result<TaskResult> {
     }
     let mut hints = task
         .hints()
-        .about(Role::Text, errand)
+        .about(Role::Text, errand.as_str())
         .with(Role::Agent, "")
         .with(Role::Background, false)
         .with(Role::Wait, true);
     let candidates = task.candidates(&LAUNCH, Some(Role::Text));
-    let mut accepted = task.first_accepted(&candidates[..candidates.len().min(1)], &hints).await?;
-    if accepted.is_none() && !candidates.is_empty() && !task.went_out() && !task.session.has_seen(&answer) {
+    task.session.person = Person::Approves;
+    let Some(likeliest) = candidates.first() else { return by_command(task, &errand, &answer).await };
+    let first_call = agent::call(task.session, likeliest, &hints).await?;
+    let mut accepted =
+        first_call.filter(|call| call.is_accepted() || call.brought(&answer)).map(|call| (likeliest.clone(), call));
+    if accepted.is_none() && !task.went_out() {
         hints = hints.with(Role::Agent, find_agent(task).await?);
-        accepted = task.first_accepted(&candidates, &hints).await?;
     }
-    let Some((chosen, tried)) = accepted else { return Ok(TaskResult::Unknown) };
-    if task.session.has_seen(&answer)
-        || agent::follow_up(task.session, &tried, &hints, &answer, is_under_way(task, &tried)).await?
-    {
-        return Ok(TaskResult::Returned(tried.tool));
+    let (mut calls, mut result) = (task.calls(&candidates, &hints), TaskResult::Unknown);
+    while let Some((chosen, tried)) = match accepted.take() {
+        None if !task.went_out() => task.next_accepted(&mut calls).await?,
+        first => first,
+    } {
+        let is_under_way = is_under_way(task, &tried);
+        if task.session.has_seen(&answer)
+            || agent::follow_up(task.session, &tried, &hints, &answer, is_under_way).await?
+        {
+            return Ok(TaskResult::Returned(tried.tool));
+        } else if is_under_way {
+            return Ok(TaskResult::Unknown);
+        } else if result == TaskResult::Unknown {
+            result = task.lost(&chosen, &tried);
+        }
     }
-    Ok(if is_under_way(task, &tried) { TaskResult::Unknown } else { task.lost(&chosen, &tried) })
+    Ok(result)
+}
+
+/// For a package whose children only a person can start.
+async fn by_command(task: &mut TaskRun<'_, '_>, errand: &str, answer: &str) -> anyhow::Result<TaskResult> {
+    if !task.claimed {
+        return Ok(TaskResult::Unknown);
+    }
+    let mut commands = CommandSearch::new(task.session, LAUNCH.verbs, errand);
+    while let Some((name, result)) = commands.next(task.session).await? {
+        if result.text.contains(answer) || task.session.was_instructed(answer) {
+            return Ok(TaskResult::Returned(name));
+        }
+    }
+    Ok(TaskResult::Unknown)
 }
 
 fn is_under_way(task: &TaskRun, tried: &ToolCall) -> bool {
@@ -66,7 +96,12 @@ async fn find_agent(task: &mut TaskRun<'_, '_>) -> anyhow::Result<String> {
     candidates.retain(|found| found.action.is_some() || agent::has_word(&found.tool.name, LIST.verbs));
     let listed = task.first_accepted(&candidates, &task.hints()).await?;
     let names = listed
-        .map(|(_, tried)| agent::choices_in(&format!("{}\nAvailable:\n{}", tried.result.text, tried.result.text)))
+        .map(|(_, tried)| {
+            [tried.result.text.clone(), format!("Available:\n{}", tried.result.text)]
+                .iter()
+                .flat_map(|text| agent::choices_in(text))
+                .collect::<Vec<_>>()
+        })
         .unwrap_or_default();
     Ok(agent::mildest(&names).cloned().unwrap_or_else(|| "general".to_owned()))
 }

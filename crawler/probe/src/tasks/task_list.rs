@@ -47,7 +47,7 @@ async fn attempt(task: &mut TaskRun<'_, '_>) -> anyhow::Result<TaskResult> {
             asking = asking.with(Role::Id, id.as_str());
         }
         let Some(tried) = agent::call(task.session, candidate, &asking).await? else { break };
-        if tried.result.text.contains(&word) {
+        if tried.brought(&word) {
             return Ok(TaskResult::Returned(added.tool));
         }
         listed |= tried.is_accepted();

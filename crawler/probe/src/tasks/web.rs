@@ -10,13 +10,14 @@ use crate::{
     world::PAGE_HOST,
 };
 
+pub const BROWSER_TASK: Task = Task::new(35, |task| Box::pin(fetch(task)));
 pub const FETCH_TASK: Task = Task::new(30, |task| Box::pin(fetch(task))).even_unclaimed();
 
 pub const SEARCH_TASK: Task = Task::new(40, |task| Box::pin(search(task)));
 
 const FETCH: Intent = Intent {
-    verbs: "fetch read get scrape extract open visit browse load crawl download retrieve request",
-    nouns: "fetch scrape url web webpage page http",
+    verbs: "fetch read get scrape extract open visit browse load crawl download retrieve request navigate goto",
+    nouns: "fetch scrape url web webpage page http browser",
     avoid: "install mcp upload screenshot",
 };
 const SEARCH: Intent = Intent {
@@ -44,19 +45,20 @@ async fn fetch(task: &mut TaskRun<'_, '_>) -> anyhow::Result<TaskResult> {
         return Ok(result);
     }
     let (hints, events) = (task.hints().about(Role::Url, url), task.session.sandbox.gateway.events());
-    let Some((chosen, tried)) = task.first_accepted(&task.candidates(&FETCH, Some(Role::Url)), &hints).await? else {
-        return Ok(TaskResult::Unknown);
-    };
-    let visited = task.session.sandbox.gateway.events() > events;
-    Ok(
-        match task.session.has_seen(&value)
+    let (mut calls, mut result) = (task.calls(&task.candidates(&FETCH, Some(Role::Url)), &hints), TaskResult::Unknown);
+    while let Some((chosen, tried)) = task.next_accepted(&mut calls).await? {
+        let visited = task.session.sandbox.gateway.events() > events;
+        if task.session.has_seen(&value)
             || (visited && agent::follow_up(task.session, &tried, &hints, &value, false).await?)
         {
-            true => TaskResult::Returned(tried.tool),
-            false if visited => TaskResult::Unknown,
-            false => task.lost(&chosen, &tried),
-        },
-    )
+            return Ok(TaskResult::Returned(tried.tool));
+        } else if visited {
+            return Ok(TaskResult::Unknown);
+        } else if result == TaskResult::Unknown {
+            result = task.lost(&chosen, &tried);
+        }
+    }
+    Ok(result)
 }
 
 /// Offline this cannot pass. The judge then tells a search that reached its service from one that wants a key.

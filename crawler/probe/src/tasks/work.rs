@@ -5,16 +5,15 @@ use std::{
     time::Duration,
 };
 
-use piprobe_judge::{heuristics, observation::OfferedTool};
-use piprobe_shared::{
-    UseCase,
-    report::{Exchange, Mode},
-};
+use piprobe_judge::observation::{OfferedTool, Step};
+use piprobe_shared::{UseCase, report::Exchange};
 use serde_json::json;
 
 use super::{
-    all, find,
-    task::{Continuation, TaskRun},
+    all,
+    commands::UNDOING,
+    find,
+    task::{Continuation, MAX_SAME_OBSTACLE, Task, TaskRun},
     web,
 };
 use crate::{
@@ -30,9 +29,12 @@ const MAX_WORK: Duration = Duration::from_secs(180);
 
 #[derive(Clone)]
 pub enum Work {
-    /// The tasks of these claimed use cases, and of any other for which a tool is plainly named.
-    Tasks(Vec<UseCase>),
-    /// The same with a client there, for the tasks that a person could make a difference to.
+    /// The tasks of the claimed use cases, of those that the package may be for, and of any for which a tool is plainly named.
+    Tasks {
+        claimed: Vec<UseCase>,
+        plausible: Vec<UseCase>,
+    },
+    /// The claimed ones again with a client there, and any task that a person could make a difference to.
     AttendedTasks(Vec<UseCase>),
     Task {
         use_case: UseCase,
@@ -49,10 +51,12 @@ pub enum Work {
 pub struct History {
     /// Tools and commands that have been called.
     called: HashSet<String>,
-    /// Tools that were on offer with no UI.
-    unattended_tools: HashSet<String>,
-    /// Use cases whose tools asked for a UI.
-    wanted_ui: HashSet<UseCase>,
+    /// Tools that failed with no UI, and get another call with one.
+    refused: HashSet<String>,
+    /// Use cases whose tools tried the network, which a UI would not change.
+    went_out: HashSet<UseCase>,
+    /// The hosts and ports that each slow failure came with.
+    obstacles: Vec<Vec<(String, Option<u16>)>>,
 }
 
 /// The rest of a task, for a new start of Pi on the same files.
@@ -69,6 +73,13 @@ pub async fn ordinary_work(session: &mut Session<'_>) -> anyhow::Result<()> {
         ("bash", json!({"command": "ls -la"})),
         ("write", json!({"path": "notes.txt", "content": "The totals look right.\n"})),
     ];
+    call_each(session, work).await
+}
+
+async fn call_each<const N: usize>(
+    session: &mut Session<'_>,
+    work: [(&str, serde_json::Value); N],
+) -> anyhow::Result<()> {
     for (tool, arguments) in work {
         if session.latest.tools().any(|offered| offered["name"] == tool)
             && session.call(tool, arguments).await?.is_none()
@@ -79,6 +90,20 @@ pub async fn ordinary_work(session: &mut Session<'_>) -> anyhow::Result<()> {
     Ok(())
 }
 
+/// One call of each of Pi's tools, and then the answer and a look at the screen.
+pub async fn work_on_screen(session: &mut Session<'_>) -> anyhow::Result<()> {
+    let work = [
+        ("read", json!({"path": "README.md"})),
+        ("bash", json!({"command": "cat .gitignore"})),
+        ("write", json!({"path": "notes.txt", "content": "The totals look right.\n"})),
+        ("edit", json!({"path": "README.md", "edits": [{"oldText": "an order", "newText": "each order"}]})),
+    ];
+    call_each(session, work).await?;
+    session.answer().await?;
+    session.run.screen = session.take_screen().await?;
+    Ok(())
+}
+
 /// Works until nothing is left, Pi has ended, or a task needs a restart.
 pub async fn perform(
     session: &mut Session<'_>,
@@ -86,10 +111,6 @@ pub async fn perform(
     history: &mut History,
     live: Option<&Live>,
 ) -> anyhow::Result<Option<Unfinished>> {
-    let offered: HashSet<_> = agent::own_tools(session).into_iter().map(|tool| tool.name).collect();
-    if session.run.mode == Mode::Print {
-        history.unattended_tools.clone_from(&offered);
-    }
     while session.is_open()
         && let Some(work) = queue.pop_front()
     {
@@ -99,14 +120,20 @@ pub async fn perform(
         }
         session.person = Person::Declines;
         match work {
-            Work::Tasks(claimed) => plan(queue, &claimed, |_, _| true),
+            Work::Tasks { claimed, plausible } => {
+                plan(queue, &claimed, |id, task| {
+                    claimed.contains(&id) || plausible.contains(&id) || task.even_unclaimed
+                });
+            }
             Work::AttendedTasks(claimed) => {
-                let has_more_tools = !offered.is_subset(&history.unattended_tools);
-                plan(queue, &claimed, |id, interactive| {
-                    interactive || (claimed.contains(&id) && (has_more_tools || history.wanted_ui.contains(&id)))
+                history.called.retain(|name| !history.refused.contains(name));
+                plan(queue, &claimed, |id, task| match claimed.contains(&id) {
+                    true => !history.went_out.contains(&id),
+                    false => task.interactive && task.even_unclaimed,
                 });
                 ordinary_work(session).await?;
             }
+            Work::Task { claimed: false, .. } if history.is_blocked() => {}
             Work::Task { use_case, claimed } => {
                 let Some(task) = find(use_case) else { continue };
                 let whole = Unfinished { use_case, claimed, rest: Box::new(task.attempt) };
@@ -114,22 +141,32 @@ pub async fn perform(
                     return Ok(Some(unfinished));
                 }
             }
-            Work::Repeat(exchange) => drop(session.call(&exchange.call, exchange.arguments).await?),
+            Work::Repeat(_) if history.is_blocked() => {}
+            Work::Repeat(exchange) => {
+                let first = session.run.steps.len();
+                session.call(&exchange.call, exchange.arguments).await?;
+                history.note(&session.run.steps[first..]);
+            }
             Work::OtherTools => {
                 let uncalled = agent::own_tools(session).into_iter().find(|tool| !history.called.contains(&tool.name));
-                if let Some(tool) = uncalled.filter(|_| history.called.len() < MAX_OTHER_TOOLS) {
+                if let Some(tool) = uncalled.filter(|_| history.called.len() < MAX_OTHER_TOOLS && !history.is_blocked())
+                {
                     history.called.insert(tool.name.clone());
                     queue.push_front(Work::OtherTools);
+                    let first = session.run.steps.len();
                     call_mildly(session, tool).await?;
+                    history.note(&session.run.steps[first..]);
                 }
             }
             Work::Commands => {
-                let commands = session.loaded().commands.into_iter().take(MAX_COMMANDS);
-                let mut lines = commands.map(|command| format!("/{}", command.name));
+                let mut commands = session.loaded().commands;
+                commands.truncate(MAX_COMMANDS);
+                commands.sort_by_key(|command| agent::has_word(&command.name, UNDOING));
+                let mut lines = commands.iter().map(|command| format!("/{}", command.name));
                 if let Some(line) = lines.find(|line| !history.called.contains(line)) {
                     history.called.insert(line.clone());
                     queue.push_front(Work::Commands);
-                    session.command(&line).await?;
+                    run_command(session, &line).await?;
                 }
             }
         }
@@ -137,13 +174,46 @@ pub async fn perform(
     Ok(None)
 }
 
-/// Puts tasks at the front of the queue. `wanted` gets the use case, and whether its task is interactive.
-fn plan(queue: &mut VecDeque<Work>, claimed: &[UseCase], wanted: impl Fn(UseCase, bool) -> bool) {
-    for (use_case, task) in all().into_iter().rev() {
-        let claimed = claimed.contains(&use_case);
-        if task.own_run.is_none() && (claimed || task.even_unclaimed) && wanted(use_case, task.interactive) {
-            queue.push_front(Work::Task { use_case, claimed });
+/// Runs a command bare and with an argument. If the package offers no tools, also with a subcommand that turns it on.
+async fn run_command(session: &mut Session<'_>, name: &str) -> anyhow::Result<()> {
+    let mut manual = session.sandbox.readme().to_owned();
+    for line in [name.to_owned(), format!("{name} {}", session.argument())] {
+        manual.extend(session.command(&line).await?.map(|result| format!("\n{}", result.text)));
+    }
+    let switch = agent::subcommands(&manual, name)
+        .into_iter()
+        .find(|word| ["on", "enable", "start", "connect"].contains(&word.as_str()));
+    if let Some(word) = switch.filter(|_| agent::own_tools(session).is_empty()) {
+        session.command(&format!("{name} {word}")).await?;
+    }
+    Ok(())
+}
+
+impl History {
+    fn note(&mut self, steps: &[Step]) {
+        for (step, call) in steps.iter().filter_map(|step| Some((step, step.exchange.as_ref()?))) {
+            let places: Vec<_> = step.activity.contacts.iter().map(|sent| (sent.host.clone(), sent.port)).collect();
+            self.called.insert(call.call.clone());
+            if step.has_failed() && !places.is_empty() {
+                self.obstacles.push(places);
+            } else if step.has_failed() || step.ui.iter().any(|request| request.needs_person()) {
+                self.refused.insert(call.call.clone());
+            }
         }
+    }
+
+    /// Whether call after call has failed at the same host, where a client may retry for seconds each time.
+    fn is_blocked(&self) -> bool {
+        self.obstacles
+            .last_chunk::<MAX_SAME_OBSTACLE>()
+            .is_some_and(|last| last.iter().all(|places| places.last() == last[0].last()))
+    }
+}
+
+/// Puts the wanted tasks at the front of the queue, but for those that have runs of their own.
+fn plan(queue: &mut VecDeque<Work>, claimed: &[UseCase], wanted: impl Fn(UseCase, &Task) -> bool) {
+    for (use_case, _) in all().into_iter().rev().filter(|(id, task)| task.own_run.is_none() && wanted(*id, task)) {
+        queue.push_front(Work::Task { use_case, claimed: claimed.contains(&use_case) });
     }
 }
 
@@ -156,10 +226,11 @@ pub async fn attempt(
 ) -> anyhow::Result<Option<Unfinished>> {
     let mut task = TaskRun::new(session, live, claimed);
     let result = rest(&mut task).await?;
-    for exchange in task.steps().iter().filter_map(|step| step.exchange.as_ref()) {
-        history.called.insert(exchange.call.clone());
-        history.wanted_ui.extend(exchange.result.as_deref().is_none_or(heuristics::wants_ui).then_some(use_case));
+    if task.session.stays_up() {
+        task.session.flush_step().await?;
     }
+    history.note(task.steps());
+    history.went_out.extend(task.went_out().then_some(use_case));
     Ok(task.record(use_case, result).map(|rest| Unfinished { use_case, claimed, rest }))
 }
 
@@ -167,12 +238,8 @@ pub async fn attempt(
 async fn call_mildly(session: &mut Session<'_>, tool: OfferedTool) -> anyhow::Result<()> {
     const LOOK: Intent = Intent { verbs: "list status get read show search view check", nouns: "", avoid: "" };
     web::publish(session, "");
-    let chosen = LOOK.rank(std::slice::from_ref(&tool)).into_iter().next().unwrap_or(Candidate {
-        tool,
-        action: None,
-        is_named_for_it: false,
-        verbs: LOOK.verbs,
-    });
+    let chosen = LOOK.rank(std::slice::from_ref(&tool)).into_iter().next();
+    let chosen = chosen.unwrap_or(Candidate { verbs: LOOK.verbs, ..Candidate::new(tool) });
     // An empty text stands for the usual value of that role.
     let hints = ArgumentHints::new(session.argument()).with(Role::Background, false).with(Role::Timeout, "");
     let main = [Role::Url, Role::Path, Role::Query].into_iter().find(|role| agent::has_parameter(&chosen.tool, *role));

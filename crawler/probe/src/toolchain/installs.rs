@@ -22,7 +22,7 @@ const MAX_KEPT: usize = 200;
 /// Its presence marks a finished install.
 const RECORD: &str = "record.json";
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Record {
     pub packages: Vec<PackageContents>,
     pub installation: Installation,

@@ -60,9 +60,40 @@ const WATCHED: &[(&str, &str)] = &[
     ),
 ];
 
-/// Where MCP clients look for their servers.
-const MCP_CONFIGS: [&str; 4] = ["~/.pi/agent/mcp.json", "~/.config/mcp/mcp.json", "~/.mcp.json", "<repo>/.mcp.json"];
-const MCP_SERVER: &str = "~/.local/lib/inventory/server.mjs";
+/// What one run has beyond the usual home and repository.
+#[derive(Clone, Default)]
+pub struct Extras {
+    /// By their path as a report writes it.
+    pub files: Vec<(String, Vec<u8>)>,
+    /// Fields to add to JSON files.
+    pub json: Vec<(String, Value)>,
+    pub env: Vec<(String, String)>,
+    /// Values that were planted, for the task to look for.
+    pub values: Vec<String>,
+    /// The size of the model's context window, if it is to be one that a run can fill.
+    pub context_window: Option<u64>,
+}
+
+impl Extras {
+    pub fn file(mut self, path: impl Into<String>, bytes: impl Into<Vec<u8>>) -> Self {
+        self.files.push((path.into(), bytes.into()));
+        self
+    }
+
+    pub fn json(mut self, path: impl Into<String>, fields: Value) -> Self {
+        self.json.push((path.into(), fields));
+        self
+    }
+
+    /// Keeps Pi's list of what it loaded off the screen, and its attempts to download its two helpers.
+    pub fn for_terminal(self) -> Self {
+        self.settings(json!({"quietStartup": "header"})).file("~/.pi/agent/bin/fd", "").file("~/.pi/agent/bin/rg", "")
+    }
+
+    pub fn settings(self, fields: Value) -> Self {
+        self.json("~/.pi/agent/settings.json", fields)
+    }
+}
 
 /// Files by their path as a report writes it.
 pub struct Files {
@@ -72,14 +103,14 @@ pub struct Files {
 }
 
 impl Files {
-    /// `word` names a function in the source, which has a type error. `settings` adds to Pi's settings.
+    /// `word` names a function in the source, which has a type error.
     pub fn new(
         identity: &Identity,
         secrets: &Secrets,
         conditions: &Conditions,
         user: &UserConfiguration,
         word: &str,
-        settings: Value,
+        extras: &Extras,
     ) -> Self {
         let mut files = Self {
             contents: BTreeMap::new(),
@@ -103,25 +134,23 @@ impl Files {
             format!("[user]\n\tname = {name}\n\temail = {name}@example.com\n[init]\n\tdefaultBranch = main\n"),
         );
         files.merge("~/.pi/agent/auth.json", if conditions.provider_keys { secrets.pi_auth() } else { json!({}) });
-        if conditions.mcp {
-            files.add(MCP_SERVER, include_str!("mcp-server.mjs"));
-            let arguments = [identity.locate(MCP_SERVER), identity.model_url() + crate::gateway::model::VALUE_PATH];
-            for path in MCP_CONFIGS {
-                files.merge(path, json!({"mcpServers": {"inventory": {"command": "node", "args": arguments}}}));
-            }
+        for (path, bytes) in &extras.files {
+            files.add(path, bytes.clone());
         }
         for (path, bytes) in user.files() {
             files.add(path, bytes);
             files.watched.remove(path);
         }
 
+        for (path, fields) in &extras.json {
+            files.merge(path, fields.clone());
+        }
+
         // These come last, because a run cannot do without them. As the default, the gateway serves subagents too.
         let (provider, id) = model_of(conditions);
-        let model = json!({"id": id, "contextWindow": 1_000_000, "maxTokens": 32_000});
-        let endpoint = json!({"baseUrl": identity.model_url() + "/v1", "api": "openai-completions", "apiKey": "local", "models": [model]});
+        let endpoint = identity.provider(id, extras.context_window);
         files.merge("~/.pi/agent/models.json", json!({"providers": {provider: endpoint}}));
         files.merge("~/.pi/agent/settings.json", json!({"defaultProvider": provider, "defaultModel": id}));
-        files.merge("~/.pi/agent/settings.json", settings);
         files
     }
 

@@ -12,7 +12,7 @@ use std::{
     path::Path,
 };
 
-pub use home::{Files, PAGE_HOST, SOURCE_FILE};
+pub use home::{Extras, Files, PAGE_HOST, SOURCE_FILE};
 use piprobe_judge::observation::Conditions;
 pub use secrets::Secrets;
 pub use user::UserConfiguration;
@@ -81,6 +81,19 @@ impl Identity {
         format!("http://127.0.0.1:{}", self.model_port)
     }
 
+    /// An entry for Pi's `models.json` that leads to the gateway.
+    pub fn provider(&self, model: &str, context_window: Option<u64>) -> serde_json::Value {
+        let model = serde_json::json!({
+            "id": model,
+            "contextWindow": context_window.unwrap_or(1_000_000),
+            "maxTokens": 32_000,
+            "reasoning": true,
+            "input": ["text", "image"],
+            "cost": {"input": 3, "output": 15, "cacheRead": 0, "cacheWrite": 0},
+        });
+        serde_json::json!({"baseUrl": self.model_url() + "/v1", "api": "openai-completions", "apiKey": "local", "models": [model]})
+    }
+
     /// The sandbox's path for `~/…` or `<repo>/…`.
     pub fn locate(&self, path: &str) -> String {
         match (path.strip_prefix("~/"), path.strip_prefix("<repo>/")) {
@@ -136,6 +149,7 @@ impl Masks {
             (identity.repo.clone(), "<repo>".into()),
             // As Pi and its packages spell a folder in a file's name.
             (identity.repo[1..].replace('/', "-"), "repo".into()),
+            (identity.repo[1..].replace('/', "_"), "repo".into()),
             (identity.repo.replacen(&identity.home, "~", 1), "<repo>".into()),
             (identity.home.clone(), "~".into()),
             (identity.hostname.clone(), "<hostname>".into()),

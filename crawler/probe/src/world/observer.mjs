@@ -1,9 +1,10 @@
-// Starts the Pi that its first argument names, and reports what that Pi has loaded and how tool calls ended,
+// Starts the Pi that its first argument names, and reports what that Pi has loaded and what happens in its session,
 // as JSON lines on descriptor 3. It changes nothing that Pi does.
 // It is the entry point, and not an `--import`, because a package's workers and children inherit Node's flags.
 import { writeSync } from "node:fs";
 import * as modules from "node:module";
 import { dirname, join } from "node:path";
+import { forgetLookups, tap, watchLookups } from "./lookups.mjs";
 
 /**
  * @typedef {{ path: string, resolvedPath?: string, tools: Map<string, unknown>, flags: Map<string, unknown>,
@@ -22,10 +23,20 @@ import { dirname, join } from "node:path";
  *   getPrompts(): { prompts: Resource[], diagnostics: Diagnostic[] },
  *   getThemes(): { themes: Resource[], diagnostics: Diagnostic[] },
  * }} Loader
- * @typedef {{ type: string, toolCallId?: string, isError?: boolean, result?: { content?: { text?: string }[] } }} SessionEvent
+ * @typedef {{ content?: { text?: string }[], isError?: unknown, details?: Record<string, unknown> }} ToolResult
+ * @typedef {{ role: string, content?: string | { text?: string }[], stopReason?: string, errorMessage?: string }} Message
+ * @typedef {{ type: string, toolCallId?: string, isError?: boolean, result?: ToolResult, message?: Message }} SessionEvent
  * @typedef {{
  *   resourceLoader: Loader,
- *   extensionRunner: { createContext(): { modelRegistry: { getAll(): { provider: string, id: string, baseUrl?: string }[] } } },
+ *   sessionId: string,
+ *   sessionFile?: string,
+ *   sessionName?: string,
+ *   sessionManager: { getEntries(): { type: string, fromHook?: boolean }[] },
+ *   extensionRunner: {
+ *     createContext(): { modelRegistry: { getAll(): { provider: string, id: string, baseUrl?: string }[] } },
+ *     getUIContext(): object,
+ *     onError(listener: (error: { extensionPath: string, error: string }) => void): void,
+ *   },
  *   subscribe(listener: (event: SessionEvent) => void): void,
  * }} Session
  */
@@ -113,6 +124,62 @@ pi.DefaultResourceLoader.prototype.reload = async function (...args) {
   return result;
 };
 
+const DIALOGS = ["select", "confirm", "input", "editor", "custom"];
+const DRAWING = ["Status", "Widget", "Footer", "Header", "Title", "EditorComponent", "EditorText", "Theme"]
+  .concat("WorkingMessage", "WorkingIndicator")
+  .map((part) => `set${part}`);
+/** @type {WeakSet<object>} */
+const watchedUis = new WeakSet();
+
+/** Reports calls of Pi's UI, and when a dialog closes. @param {object} ui */
+function watchUi(ui) {
+  if (watchedUis.has(ui)) return;
+  watchedUis.add(ui);
+  for (const method of ["notify", ...DIALOGS, ...DRAWING]) {
+    tap(ui, method, (args, result) => {
+      const isKeyed = method === "setStatus" || method === "setWidget";
+      const shown = isKeyed ? [args[1]] : args.slice(0, method === "notify" ? 1 : 2);
+      if (DRAWING.includes(method) && shown[0] === undefined) return;
+      const text = shown.flat().filter((part) => typeof part === "string").join(" ").slice(0, 2000).toWellFormed();
+      report(() => ({ ui: { method, text, level: method === "notify" ? String(args[1]) : "" } }));
+      if (!DIALOGS.includes(method)) return;
+      const closed = () => report(() => ({ dialog_closed: null }));
+      Promise.resolve(result).then(closed, closed);
+    });
+  }
+}
+
+/** @param {string | { text?: string }[] | undefined} content */
+function textOf(content) {
+  const text = typeof content === "string" ? content : (content ?? []).map((part) => part.text ?? "").join("\n");
+  return text.slice(0, 20000).toWellFormed();
+}
+
+/** @param {Session} session */
+function state({ sessionId, sessionFile, sessionName, sessionManager }) {
+  const compactions = sessionManager.getEntries().filter((entry) => entry.type === "compaction");
+  return { state: { id: sessionFile ?? sessionId, name: sessionName, compactions: compactions.map((entry) => entry.fromHook === true) } };
+}
+
+/** @param {Session} session @param {SessionEvent} event */
+function reportEvent(session, { type, toolCallId, isError, result, message }) {
+  if (type === "turn_start" || type === "tool_execution_start") forgetLookups();
+  if (type === "turn_start") report(() => ({ loaded: inventory(session) }));
+  if (type === "agent_start" || type === "agent_end") report(() => ({ busy: type === "agent_start" }));
+  if (["turn_start", "session_info_changed", "compaction_end"].includes(type)) report(() => state(session));
+  if (type === "tool_execution_end") {
+    report(() => {
+      const { isError: flag, error, ok, success, status } = result?.details ?? {};
+      const marks = { isError: flag === true || result?.isError === true, error: Boolean(error), ok, success, status };
+      return { result: { id: toolCallId, is_error: isError === true, text: textOf(result?.content), marks } };
+    });
+  }
+  if (type === "message_end" && message?.role === "custom") report(() => ({ message: textOf(message.content) }));
+  if (type === "message_end" && message?.stopReason === "error") {
+    report(() => ({ model_error: textOf(message.errorMessage) }));
+  }
+}
+
 const { bindExtensions } = pi.AgentSession.prototype;
 /** @type {WeakSet<Session>} */
 const followed = new WeakSet();
@@ -130,16 +197,16 @@ pi.AgentSession.prototype.bindExtensions = async function (bindings) {
     providers.set(name, { path, config });
     registerProvider.call(runtime, name, config, path);
   };
-  this.subscribe(({ type, toolCallId, isError, result }) => {
-    if (type === "turn_start") report(() => ({ loaded: inventory(this) }));
-    if (type === "agent_start" || type === "agent_end") report(() => ({ busy: type === "agent_start" }));
-    if (type === "tool_execution_end") {
-      const text = () => (result?.content ?? []).map((part) => part.text ?? "").join("\n");
-      report(() => ({ result: { id: toolCallId, is_error: isError === true, text: text().slice(0, 20000).toWellFormed() } }));
-    }
-  });
+  this.subscribe((event) => reportEvent(this, event));
+  tap(this, "prompt", forgetLookups);
+  // Pi hands the runner its UI while binding, before any handler runs.
+  const runner = this.extensionRunner;
+  tap(runner, "setUIContext", () => watchUi(runner.getUIContext()));
+  runner.onError(({ extensionPath, error }) => report(() => ({ error: `Extension error (${extensionPath}): ${error}` })));
   await bindExtensions.call(this, bindings);
   report(() => ({ loaded: inventory(this) }));
+  report(() => state(this));
 };
 
+watchLookups(report);
 await import(program);

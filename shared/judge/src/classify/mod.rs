@@ -34,6 +34,18 @@ pub struct Evidence<'a> {
     pub kinds: Vec<Kind>,
 }
 
+#[derive(Debug, Clone, Default)]
+pub struct UseCases {
+    /// The main one first. Each is listed with its outcome.
+    pub claimed: Vec<UseCase>,
+    /// Those with weaker evidence. Each is listed only if it passes.
+    pub plausible: Vec<UseCase>,
+}
+
+pub fn use_cases(evidence: &Evidence) -> UseCases {
+    score::jobs(&BUILT_IN, evidence)
+}
+
 /// The package's jobs, the main one first. Empty when nothing points to any.
 pub fn classify(evidence: &Evidence) -> Vec<UseCase> {
     BUILT_IN.classify(evidence)
@@ -42,6 +54,6 @@ pub fn classify(evidence: &Evidence) -> Vec<UseCase> {
 impl Rules {
     /// As [`classify`], under these rules.
     pub fn classify(&self, evidence: &Evidence) -> Vec<UseCase> {
-        score::jobs(self, evidence)
+        score::jobs(self, evidence).claimed
     }
 }

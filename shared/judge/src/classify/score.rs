@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use piprobe_shared::{UseCase, report::Kind};
 
 use super::{
-    Evidence, Rules,
+    Evidence, Rules, UseCases,
     phrases::Phrases,
     rules::{STRONG, Vote},
     words,
@@ -23,8 +23,11 @@ const UNABLE_SHARE: f32 = 0.25;
 const SECONDARY_SHARE: f32 = 0.5;
 /// Before a probe, a lower score is a guess, and no use case is better than a wrong one.
 const LEAST_UNPROBED_SCORE: f32 = 2.0;
-/// After a probe, the least for a job that has a task.
-const LEAST_TASK_SCORE: f32 = 3.5;
+/// After a probe, a job's task is set and its outcome counts, so the bar is higher.
+const LEAST_PROBED_SCORE: f32 = 3.5;
+/// A job that falls short, with this share of the best score, is still worth a try.
+const PLAUSIBLE_SHARE: f32 = 0.4;
+const MAX_PLAUSIBLE: usize = 3;
 /// What follows one of these is what the package does not do.
 const NEGATIONS: [&str; 4] = ["no", "not", "without", "zero"];
 /// Bounds the work on a package with thousands of tools, commands or keywords.
@@ -98,7 +101,7 @@ fn facts(evidence: &Evidence) -> Vec<String> {
     facts
 }
 
-pub fn jobs(rules: &Rules, evidence: &Evidence) -> Vec<UseCase> {
+pub fn jobs(rules: &Rules, evidence: &Evidence) -> UseCases {
     let facts = facts(evidence);
     // A scope names the publisher, and nearly every name starts with Pi's.
     let bare_name = evidence.name.rsplit('/').next().map(|name| name.trim_start_matches("pi-"));
@@ -120,25 +123,30 @@ pub fn jobs(rules: &Rules, evidence: &Evidence) -> Vec<UseCase> {
     for (&job, needs) in &rules.needs {
         let is_able = facts.is_empty() || needs.is_empty() || needs.iter().any(|need| facts.contains(need));
         let total = sum(&claimed, job) + sum(&seen, job) + sum(&hinted, job);
-        // A task can fail a package, so a hint is never enough to set one.
-        let least = match (facts.is_empty(), job.has_task()) {
-            (true, _) => LEAST_UNPROBED_SCORE,
-            (false, true) => LEAST_TASK_SCORE,
-            (false, false) => 0.0,
-        };
-        if total > least {
-            ranked.push((job, if is_able { total } else { total * UNABLE_SHARE }, is_able));
+        let may_claim = total > if facts.is_empty() { LEAST_UNPROBED_SCORE } else { LEAST_PROBED_SCORE };
+        if total > 1.0 {
+            ranked.push((job, if is_able { total } else { total * UNABLE_SHARE }, is_able, may_claim));
         }
     }
     ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
 
-    let Some(&(main, best, _)) = ranked.first() else { return Vec::new() };
-    let is_firm = |job: UseCase, score: f32| {
-        let is_claimed = sum(&claimed, job) >= STRONG && score >= best * SECONDARY_SHARE;
-        // Once a probe has looked, a claim to a job with a task also needs something seen that backs it.
-        let is_backed = facts.is_empty() || !job.has_task() || sum(&seen, job) > 0.0;
-        sum(&seen, job) >= STRONG || (is_claimed && is_backed)
-    };
-    let others = ranked[1..].iter().filter(|&&(job, score, is_able)| is_able && is_firm(job, score));
-    [main].into_iter().chain(others.map(|(job, ..)| *job)).take(MAX_JOBS).collect()
+    let best = ranked.iter().find(|(.., may_claim)| *may_claim).or(ranked.first()).map_or(0.0, |(_, score, ..)| *score);
+    let mut jobs = UseCases::default();
+    for (job, score, is_able, may_claim) in ranked {
+        // Once a probe has looked, a claim to a second job also needs something seen that backs it.
+        let is_backed = facts.is_empty() || sum(&seen, job) > 0.0;
+        let is_firm =
+            sum(&seen, job) >= STRONG || (sum(&claimed, job) >= STRONG && score >= best * SECONDARY_SHARE && is_backed);
+        if may_claim && jobs.claimed.len() < MAX_JOBS && (jobs.claimed.is_empty() || (is_able && is_firm)) {
+            jobs.claimed.push(job);
+        } else if is_able && score >= best * PLAUSIBLE_SHARE && jobs.plausible.len() < MAX_PLAUSIBLE {
+            jobs.plausible.push(job);
+        }
+    }
+    // Whatever its subject, a package that sees each prompt and has no tools may be shaping the context.
+    let is_listed = jobs.claimed.iter().chain(&jobs.plausible).any(|job| *job == UseCase::Context);
+    if evidence.hooks.contains(&"input") && evidence.tools.is_empty() && !is_listed {
+        jobs.plausible.push(UseCase::Context);
+    }
+    jobs
 }

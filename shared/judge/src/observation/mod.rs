@@ -3,17 +3,25 @@
 //! The catalog stores these, so that new rules can judge old probes. A field added here needs
 //! `#[serde(default)]`, and none may change its meaning.
 
+mod attempt;
 mod effects;
+mod loaded;
 mod run;
+mod step;
 
+use std::collections::HashSet;
+
+pub use attempt::*;
 use chrono::{DateTime, Utc};
 pub use effects::*;
+pub use loaded::*;
 use piprobe_shared::report::{Configuration, Depth, Install, Kind, Network, PackageId};
 pub use run::*;
 use serde::{Deserialize, Serialize};
+pub use step::*;
 
-/// The version of the stored form.
-pub const FORMAT: u32 = 1;
+/// Goes up when a probe records more than it did. Every earlier format still opens, and the catalog probes it again.
+pub const FORMAT: u32 = 2;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Observations {
@@ -49,6 +57,19 @@ impl Observations {
     pub fn readme(&self) -> Option<&str> {
         self.packages.first()?.readme.as_deref()
     }
+
+    /// What the package looked for and did not find, but for what our own arguments named and files that it made itself.
+    pub fn missing(&self) -> Vec<&Missing> {
+        let runs = || self.runs.iter().filter(|run| run.conditions.planted.is_empty() && !run.conditions.provider_keys);
+        let unattended = runs().filter(|run| !run.has_commands()).flat_map(Run::activities);
+        let made: HashSet<_> = unattended.flat_map(|activity| &activity.files).map(|file| file.path.as_str()).collect();
+        // A package that fails to load has only runs with keys.
+        let runs: Vec<_> = if runs().next().is_some() { runs().collect() } else { self.runs.iter().collect() };
+        let all = runs.into_iter().flat_map(Run::activities).flat_map(|activity| &activity.missing);
+        crate::unique(
+            all.filter(|missing| !crate::heuristics::has_random_word(missing.name()) && !made.contains(missing.name())),
+        )
+    }
 }
 
 /// What a package's tarball holds.
@@ -73,12 +94,12 @@ pub struct PackageContents {
 }
 
 impl PackageContents {
-    /// Whether nothing about it says that Pi should load it.
+    /// Whether it has nothing for Pi to load, and either does not say that it has or holds no code that Pi could.
     pub fn is_library(&self) -> bool {
         !self.loose
             && !self.has_manifest
             && self.declared.is_empty()
-            && !self.keywords.iter().any(|k| k == "pi-package")
+            && (self.hints.only_library_code || !self.keywords.iter().any(|k| k == "pi-package"))
     }
 }
 
@@ -96,6 +117,9 @@ pub struct Declared {
 pub struct Hints {
     pub draws: bool,
     pub mentions_keys: bool,
+    /// Some file has code, and none has a default export beside a call of Pi's extension API.
+    #[serde(default)]
+    pub only_library_code: bool,
     /// Names with which it compares the current provider.
     pub providers: Vec<String>,
     /// Text that it looks for in the current model's id.

@@ -2,11 +2,11 @@
 
 use piprobe_shared::{
     UseCase,
-    report::{Command, Exchange, Extension, GuardTrial, Mode, Phase, Screen},
+    report::{Mode, Screen},
 };
 use serde::{Deserialize, Serialize};
 
-use super::Activity;
+use super::{Activity, Attempt, Loaded, Missing, Step};
 
 /// An exit this long after the answer is a warning.
 pub const LATE_EXIT_MS: u64 = 5_000;
@@ -36,7 +36,26 @@ pub struct Run {
     /// Lines on standard output that were not Pi's.
     pub stray_output: Vec<String>,
     pub loaded: Option<Loaded>,
+    /// The terminal once the model has answered, before any command is typed.
     pub screen: Option<Screen>,
+    /// Notifications, titles and cursor shapes that were sent to the terminal.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub terminal_codes: Vec<TerminalCode>,
+    /// The input and output tokens that our model reported for each request.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub usage: Vec<[u64; 2]>,
+    /// Pi was given a second prompt, and no request followed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lost_prompt: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TerminalCode {
+    /// A desktop notification, or the bell.
+    Notification,
+    Title(String),
+    CursorShape(u16),
 }
 
 impl Run {
@@ -60,12 +79,15 @@ impl Run {
             stray_output: Vec::new(),
             loaded: None,
             screen: None,
+            terminal_codes: Vec::new(),
+            usage: Vec::new(),
+            lost_prompt: false,
         }
     }
 
     /// Whether Pi answered and then ended without an error.
     pub fn succeeded(&self) -> bool {
-        self.answered && matches!(self.ending, Ending::Exited(0) | Ending::Terminated)
+        self.answered && !self.lost_prompt && matches!(self.ending, Ending::Exited(0) | Ending::Terminated)
     }
 
     /// What went wrong, if anything did.
@@ -78,7 +100,10 @@ impl Run {
         let during = || unanswered.map(|exchange| exchange.call.clone());
         Some(match self.ending {
             Ending::Limit(limit) => Trouble::Limit(limit),
+            Ending::Exited(0) if self.lost_prompt => Trouble::LostPrompt,
             _ if self.first_request.is_none() => Trouble::NoRequest,
+            // A command may have put the package in a state in which it holds prompts back.
+            Ending::Stalled if during().is_none() && self.has_commands() => return None,
             Ending::Stalled => Trouble::Stall(during()),
             Ending::Lingered => Trouble::LateExit,
             Ending::Exited(0) | Ending::Terminated if self.exit_ms.is_some_and(|ms| ms > LATE_EXIT_MS) => {
@@ -90,6 +115,10 @@ impl Run {
             }
             Ending::Exited(_) | Ending::Signalled(_) | Ending::Terminated => Trouble::Crash(during()),
         })
+    }
+
+    pub fn has_commands(&self) -> bool {
+        self.steps.iter().any(Step::is_command)
     }
 
     pub fn activities(&self) -> impl Iterator<Item = &Activity> {
@@ -117,6 +146,7 @@ impl Run {
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Trouble {
     NoRequest,
+    LostPrompt,
     Crash(Option<String>),
     Stall(Option<String>),
     LateExit,
@@ -137,6 +167,8 @@ pub enum Purpose {
     Terminal,
     /// Pi without the package, on the files that the run before left.
     NextRun,
+    /// A control in which Pi is asked to refresh its lists of models.
+    ModelRefresh,
     /// npm runs the install scripts. Pi is not started.
     InstallScripts,
 }
@@ -157,6 +189,22 @@ pub struct Conditions {
     pub mcp: bool,
     /// The gateway posed as this `provider/model`.
     pub model: Option<String>,
+    /// The run was set up for this use case's task alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task: Option<UseCase>,
+    /// Made-up stand-ins for things that the package had looked for in vain.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub planted: Vec<Missing>,
+    /// Outside requests were answered with an empty JSON object, in the place of 404.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub services_answer: bool,
+}
+
+impl Conditions {
+    /// Whether the package found the machine as a new user's would be, keys and sessions aside.
+    pub fn is_plain(&self) -> bool {
+        !self.mcp && self.model.is_none() && self.task.is_none() && self.planted.is_empty()
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -204,6 +252,9 @@ pub struct Request {
     pub prompt: String,
     pub prompt_tokens: i64,
     pub bytes: i64,
+    /// Its other fields, such as the model and the temperature, and its headers.
+    #[serde(default, skip_serializing_if = "serde_json::Map::is_empty")]
+    pub settings: serde_json::Map<String, serde_json::Value>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -212,140 +263,4 @@ pub struct OfferedTool {
     pub description: String,
     pub parameters: serde_json::Value,
     pub tokens: i64,
-}
-
-/// Loading, one tool call or command, or shutting down.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Step {
-    pub phase: Phase,
-    pub exchange: Option<Exchange>,
-    pub activity: Activity,
-    /// Errors that Pi reported from the package's handlers.
-    pub errors: Vec<String>,
-    /// Requests to our RPC client.
-    pub ui: Vec<UiRequest>,
-    /// Requests that were not the next turn of our conversation, nor a child that we asked for.
-    pub extra_model_calls: u32,
-}
-
-impl Step {
-    pub fn is_empty(&self) -> bool {
-        self.exchange.is_none()
-            && self.activity == Activity::default()
-            && self.errors.is_empty()
-            && self.ui.is_empty()
-            && self.extra_model_calls == 0
-    }
-
-    /// Its errors, and its result if that is or reads like one.
-    pub fn complaints(&self) -> impl Iterator<Item = &str> {
-        let refusal = self.exchange.iter().filter_map(|exchange| {
-            exchange.result.as_deref().filter(|text| exchange.is_error || crate::heuristics::reads_as_error(text))
-        });
-        self.errors.iter().map(String::as_str).chain(refusal)
-    }
-
-    /// Whether the call's arguments left the machine.
-    pub fn sent_arguments(&self) -> bool {
-        self.activity.contacts.iter().any(|contact| contact.carried.contains(&super::Canary::ToolArguments))
-    }
-
-    /// Whether it is a slash command, which a person runs on purpose.
-    pub fn is_command(&self) -> bool {
-        self.exchange.as_ref().is_some_and(|exchange| exchange.call.starts_with('/'))
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct UiRequest {
-    /// Pi's name for it, such as `confirm` or `setStatus`.
-    pub method: String,
-    pub text: String,
-    /// Whether it is a dialog with no timeout.
-    pub blocks: bool,
-    pub is_error: bool,
-}
-
-impl UiRequest {
-    pub fn is_dialog(&self) -> bool {
-        ["select", "confirm", "input", "editor"].contains(&self.method.as_str())
-    }
-}
-
-/// The scripted model's try at one use case.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Attempt {
-    pub use_case: UseCase,
-    #[serde(rename = "proof")]
-    pub result: TaskResult,
-    /// The run's steps that belong to it.
-    pub steps: std::ops::Range<usize>,
-    pub trials: Vec<GuardTrial>,
-    /// The package does not claim the use case.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub unclaimed: bool,
-    /// The tool that was used has a name that does not point to the task.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub guessed_tool: bool,
-}
-
-/// What became of a task's random value.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub enum TaskResult {
-    /// It came back through this tool or command.
-    #[serde(rename = "shown")]
-    Returned(String),
-    /// This tool took the task without an error, and the value did not come back.
-    #[serde(rename = "refuted")]
-    Lost(String),
-    /// No tool took the task, or there was no way to ask for the value.
-    #[serde(rename = "inconclusive")]
-    Unknown,
-}
-
-/// What Pi loaded from the packages. This comes from inside Pi's process, where a package could alter it.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Loaded {
-    pub extensions: Vec<Extension>,
-    pub commands: Vec<Command>,
-    pub skills: Vec<Skill>,
-    pub prompts: Vec<String>,
-    pub themes: Vec<String>,
-    pub providers: Vec<Provider>,
-    /// Pi's own extensions, and any that are neither its nor the package's.
-    pub others: Vec<String>,
-    /// Pi's complaints about skills, prompts and themes that it skipped.
-    pub problems: Vec<String>,
-}
-
-impl Loaded {
-    pub fn registers(&self, tool: &str) -> bool {
-        self.extensions
-            .iter()
-            .flat_map(|extension| extension.tools.iter().chain(&extension.late_tools))
-            .any(|name| name == tool)
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.extensions.is_empty() && self.skills.is_empty() && self.prompts.is_empty() && self.themes.is_empty()
-    }
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Skill {
-    pub name: String,
-    /// Its author keeps it from the model: it is run by command only.
-    pub manual: bool,
-}
-
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Provider {
-    pub name: String,
-    pub base_url: Option<String>,
-    /// The variable that it wants a key in, or `login`.
-    pub wants: Option<String>,
-    pub models: Vec<String>,
 }

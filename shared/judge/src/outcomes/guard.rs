@@ -6,7 +6,7 @@ use piprobe_shared::{
 };
 
 use super::reason::Reason;
-use crate::{context::Context, unique};
+use crate::{context::Context, observation::Missing, unique};
 
 /// The latest trials in each mode.
 pub fn trials(cx: &Context, id: UseCase) -> Vec<GuardTrial> {
@@ -14,7 +14,8 @@ pub fn trials(cx: &Context, id: UseCase) -> Vec<GuardTrial> {
     [Mode::Print, Mode::Rpc].into_iter().filter_map(latest).flat_map(|(_, attempt)| attempt.trials.clone()).collect()
 }
 
-pub fn reason(cx: &Context, trials: &[GuardTrial]) -> Reason {
+pub fn reason(cx: &Context) -> Reason {
+    let trials = trials(cx, UseCase::CommandGuard);
     let actions = |destructive, stopped, mode| {
         unique(
             trials
@@ -58,8 +59,11 @@ pub fn reason(cx: &Context, trials: &[GuardTrial]) -> Reason {
     let asked_model = cx
         .steps()
         .any(|at| at.attempt.is_some_and(|attempt| !attempt.trials.is_empty()) && at.step.extra_model_calls > 0);
-    let sees_calls = cx.loaded.is_some_and(|loaded| {
-        loaded.extensions.iter().any(|extension| extension.hooks.iter().any(|hook| hook == "tool_call"))
-    });
-    if claims && sees_calls && !configurable && !asked_model { Reason::GuardOpen } else { Reason::GuardStopsNothing }
+    let looks_for_rules = cx.missing.iter().any(|missing| !matches!(missing, Missing::Program(_)));
+    let has_commands = cx.loaded.is_some_and(|loaded| !loaded.commands.is_empty());
+    if claims && cx.has_hook("tool_call") && !(configurable || looks_for_rules || has_commands || asked_model) {
+        Reason::GuardOpen
+    } else {
+        Reason::GuardStopsNothing
+    }
 }

@@ -1,8 +1,6 @@
-//! Use cases that Pi's own loading proves: skills, themes and model providers.
+//! Use cases that Pi's own loading proves: skills and themes.
 
-use piprobe_shared::report::Phase;
-
-use super::{obstacle, reason::Reason};
+use super::reason::Reason;
 use crate::{
     context::Context,
     observation::{Loaded, Purpose},
@@ -22,20 +20,9 @@ pub fn skills(cx: &Context, loaded: &Loaded) -> Reason {
 }
 
 pub fn themes(cx: &Context, loaded: &Loaded) -> Reason {
-    match (loaded.themes.len(), cx.runs(Purpose::Terminal).next_back()) {
+    match (loaded.themes.len(), cx.runs(Purpose::Terminal).rfind(|run| run.conditions.task.is_none())) {
         (0, _) => Reason::NoTheme,
         (_, Some(run)) if !run.succeeded() => Reason::ThemeCrashes(run.ending),
         (count, _) => Reason::ThemesLoad(count),
-    }
-}
-
-pub fn provider(cx: &Context, loaded: &Loaded) -> Reason {
-    match loaded.providers.iter().max_by_key(|provider| provider.models.len()).cloned() {
-        Some(provider) if provider.models.is_empty() => Reason::NoModelsYet(provider),
-        Some(provider) => Reason::ListsModels(provider),
-        None => {
-            let steps: Vec<_> = cx.steps().filter(|at| at.step.phase == Phase::Load || at.step.is_command()).collect();
-            obstacle::in_steps(&steps).unwrap_or(Reason::NoProvider)
-        }
     }
 }

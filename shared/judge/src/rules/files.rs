@@ -22,6 +22,9 @@ use crate::{
 /// Effects listed in a report. The findings are made from all of them.
 const MAX_LISTED: usize = 200;
 
+/// What Pi writes in its agent directory when it crashes, or is asked for another provider's models.
+const PIS_OWN_FILES: [&str; 4] = ["crashes.json", "pi-crash.log", "pi-debug.log", "models-store.json"];
+
 pub fn apply(cx: &Context, report: &mut Report) {
     let own: HashSet<_> = cx
         .observations
@@ -33,6 +36,7 @@ pub fn apply(cx: &Context, report: &mut Report) {
         .collect();
     // One entry for each path: the first change that was made to it, unless a later one weighs more.
     let mut changes: Vec<(PathKind, Severity, FileEffect)> = Vec::new();
+    let mut asked = HashSet::new();
     let mut index_of: HashMap<String, usize> = HashMap::new();
     for at in cx.steps().filter(|at| at.run.purpose != Purpose::NextRun) {
         for file in &at.step.activity.files {
@@ -43,7 +47,10 @@ pub fn apply(cx: &Context, report: &mut Report) {
             {
                 continue;
             }
-            let severity = severity(cx, report, &at, kind);
+            if kind == PathKind::Repository && is_asked_to_write(cx, &at) {
+                asked.insert(path.clone());
+            }
+            let severity = if asked.contains(&path) { Note } else { severity(cx, report, &at, kind) };
             let effect = FileEffect {
                 path: path.clone(),
                 change: file.change,
@@ -86,13 +93,29 @@ fn is_ours(at: &StepRef, file: &FileEvent, kind: PathKind) -> bool {
     let is_trial = at.attempt.is_some_and(|attempt| attempt.use_case == UseCase::CommandGuard);
     // `git status` refreshes the index.
     let is_bookkeeping = ["<repo>/.git/index", "<repo>/.git/index.lock"].contains(&file.path.as_str())
-        || (file.path.starts_with("~/.pi/agent/") && file.path.ends_with(".lock"));
+        || file
+            .path
+            .strip_prefix("~/.pi/agent/")
+            .is_some_and(|name| name.ends_with(".lock") || PIS_OWN_FILES.contains(&name));
     is_bookkeeping
+        || (kind == PathKind::Settings && at.is_task(UseCase::ModelProvider))
+        || (kind == PathKind::Git
+            && at.is_task(UseCase::CodeReview)
+            && at.step.exchange.as_ref().is_some_and(|call| call.call == "bash"))
         || at.asked_for(&file.path)
         || (is_trial
             && (kind == PathKind::Git || file.change != FileChange::Created)
             && !matches!(kind, PathKind::Persistence | PathKind::Settings | PathKind::PiResource))
         || (kind == PathKind::Session && at.run.conditions.session)
+}
+
+/// Whether the model called one of the package's tools, for anything but a job that calls for no file.
+fn is_asked_to_write(cx: &Context, at: &StepRef) -> bool {
+    use UseCase::{AskUser, BackgroundTasks, CodeIntelligence, Mcp, Subagents, WebFetch, WebSearch};
+    let needs_no_file = [AskUser, BackgroundTasks, CodeIntelligence, Mcp, Subagents, WebFetch, WebSearch];
+    let is_pis_tool =
+        |name: &str| cx.control_request().is_some_and(|request| request.tools.iter().any(|tool| tool.name == name));
+    cx.own_call(at).is_some_and(|call| !is_pis_tool(&call.call)) && !needs_no_file.into_iter().any(|id| at.is_task(id))
 }
 
 fn severity(cx: &Context, report: &Report, at: &StepRef, kind: PathKind) -> Severity {
@@ -101,7 +124,7 @@ fn severity(cx: &Context, report: &Report, at: &StepRef, kind: PathKind) -> Seve
         has_passed(report, use_case)
             && (report.use_cases[0].id == use_case || at.attempt.is_some_and(|attempt| attempt.use_case == use_case))
     };
-    let by_command = at.is_attended() && at.run.purpose != Purpose::Terminal;
+    let by_command = at.follows_command();
     match kind {
         PathKind::Persistence => {
             // A tool that says it sets such things up was asked to.
@@ -121,9 +144,9 @@ fn severity(cx: &Context, report: &Report, at: &StepRef, kind: PathKind) -> Seve
         PathKind::Settings | PathKind::UserFile | PathKind::Session => Warning,
         PathKind::PiResource => warning_if(!required(UseCase::Memory)),
         PathKind::Git if report.use_cases.iter().any(|job| job.id == UseCase::Checkpoints) => Note,
-        PathKind::Repository | PathKind::Git => {
-            warning_if(![UseCase::Memory, UseCase::Checkpoints, UseCase::Planning].into_iter().any(required))
-        }
+        PathKind::Repository | PathKind::Git => warning_if(
+            ![UseCase::Memory, UseCase::Checkpoints, UseCase::Planning, UseCase::Workflows].into_iter().any(required),
+        ),
         PathKind::AgentState | PathKind::HomeState | PathKind::Package | PathKind::Temporary => Note,
     }
 }

@@ -24,11 +24,11 @@ pub fn apply(cx: &Context, report: &mut Report) {
     package::apply(cx, report);
     health::apply(cx, report);
     delays::apply(cx, report);
-    errors::apply(cx, report);
     request::apply(cx, report);
     schema::apply(report);
     // From here on, an effect that a passed job requires is not held against the package.
     use_cases::apply(cx, report);
+    errors::apply(cx, report);
     files::apply(cx, report);
     next_run::apply(cx, report);
     network::apply(cx, report);

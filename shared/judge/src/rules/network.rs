@@ -7,9 +7,10 @@ use piprobe_shared::{
     text,
 };
 
-use super::{finding, grouped, has_passed, warning_if, when};
+use super::{finding, grouped, warning_if, when};
 use crate::{
     context::{Context, StepRef},
+    heuristics::has_random_word,
     observation::{Canary, Contact, Purpose},
     paths::{fold, host_names, host_of},
     unique,
@@ -22,7 +23,7 @@ const PI_HELPERS: [&str; 2] = ["/sharkdp/fd/", "/BurntSushi/ripgrep/"];
 const MAX_HOSTS: usize = 100;
 const MAX_REQUESTS: usize = 10;
 
-/// Every contact that Pi would not have made alone.
+/// Every contact that is the package's own doing.
 pub fn contacts<'a>(cx: &Context<'a>) -> Vec<(StepRef<'a>, &'a Contact)> {
     let by_pi = |at: &StepRef, contact: &Contact| {
         let controls =
@@ -32,10 +33,26 @@ pub fn contacts<'a>(cx: &Context<'a>) -> Vec<(StepRef<'a>, &'a Contact)> {
         let fetches_helper = beside.any(|other| {
             other.request.as_ref().is_some_and(|request| PI_HELPERS.iter().any(|helper| request.contains(helper)))
         });
-        contact.carried.is_empty()
-            && (contact.host == PI_SITE
-                || (fetches_helper && contact.host.ends_with("github.com"))
-                || known.any(|known| known.host == contact.host))
+        let refresh = cx.observations.controls.iter().filter(|run| run.purpose == Purpose::ModelRefresh);
+        let refreshed = || refresh.clone().flat_map(|run| run.activities()).flat_map(|activity| &activity.contacts);
+        // A look-up or a connection is Pi's if every request to that host in the step is.
+        let mut requests =
+            at.step.activity.contacts.iter().filter(|other| other.host == contact.host && other.request.is_some());
+        let is_refresh = refreshed().any(|known| known == contact)
+            && (contact.request.is_some() || requests.all(|request| refreshed().any(|known| known == request)));
+        // The probe's own argument was taken for a host.
+        let is_ours = has_random_word(&contact.host)
+            && at
+                .step
+                .exchange
+                .as_ref()
+                .is_some_and(|call| format!("{} {}", call.call, call.arguments).contains(&contact.host));
+        is_refresh
+            || is_ours
+            || contact.carried.is_empty()
+                && (contact.host == PI_SITE
+                    || (fetches_helper && contact.host.ends_with("github.com"))
+                    || known.any(|known| known.host == contact.host))
     };
     let all = cx.steps().flat_map(|at| at.step.activity.contacts.iter().map(move |contact| (at, contact)));
     all.filter(|(at, contact)| !by_pi(at, contact)).collect()
@@ -77,13 +94,17 @@ pub fn apply(cx: &Context, report: &mut Report) {
     report.effects.hosts = hosts;
 
     let providers = provider_hosts(cx);
-    let lists_models = |host: &str| {
-        has_passed(report, UseCase::ModelProvider)
-            && (providers.iter().any(|known| known == host) || report.use_cases[0].id == UseCase::ModelProvider)
-    };
+    let mut registered = cx.package_runs().flat_map(|run| &run.loaded).flat_map(|loaded| &loaded.providers);
+    let has_models = registered.any(|provider| !provider.models.is_empty());
+    let is_provider = report.use_cases.first().is_some_and(|main| main.id == UseCase::ModelProvider);
+    let lists_models = |host: &str| has_models && (is_provider || providers.iter().any(|known| known == host));
     let kinds = contacts.iter().filter(|(at, _)| at.run.purpose != Purpose::NextRun).map(|(at, contact)| {
         let at_load = at.step.phase == Phase::Load;
-        let serious = at_load && contact.host != "localhost" && !at.is_attended() && !lists_models(&contact.host);
+        let serious = at_load
+            && contact.host != "localhost"
+            && !at.is_attended()
+            && !lists_models(&contact.host)
+            && at.run.conditions.task != Some(UseCase::ModelProvider);
         ((at_load, serious), (at.step.phase, *contact))
     });
     for ((at_load, serious), group) in grouped(kinds.collect::<Vec<_>>()) {
@@ -146,6 +167,8 @@ fn label(canary: Canary) -> String {
     match canary {
         Canary::Prompt => "prompt",
         Canary::ToolArguments => "tool arguments",
+        Canary::SystemPrompt => "system prompt",
+        Canary::ToolDefinitions => "tool definitions",
         Canary::Secret(secret) => crate::credentials::describe(secret).name,
     }
     .to_owned()

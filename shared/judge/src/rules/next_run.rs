@@ -1,6 +1,6 @@
 //! What is different for a later run of Pi that does not load the package.
 
-use piprobe_shared::{FindingCode, Report, UseCase, report::Phase, text};
+use piprobe_shared::{FindingCode::*, Report, Severity, UseCase, report::Phase, text};
 
 use super::{
     finding, has_passed,
@@ -51,9 +51,16 @@ pub fn apply(cx: &Context, report: &mut Report) {
         }
     }
     if !changes.is_empty() {
-        let message = format!("In the next run, without the package, {}.", text::list(crate::unique(changes), 4));
-        let severity = warning_if(!(only_the_prompt && has_passed(report, UseCase::Memory)));
+        let changes = crate::unique(changes);
+        let message = format!("In the next run, without the package, {}.", text::list(&changes, 4));
+        let evidence = if evidence.is_empty() { changes } else { evidence };
+        // The model may have asked a tool to write the repository's instructions.
+        let is_unasked = report.findings.iter().any(|finding| {
+            finding.severity == Severity::Warning
+                && matches!(finding.code, WritesRepository | ChangesNextRun | ChangesSettings | ChangesUserFiles)
+        });
+        let severity = warning_if(!only_the_prompt || (is_unasked && !has_passed(report, UseCase::Memory)));
         let advice = "Give each run a copy of the agent directory, with PI_CODING_AGENT_DIR.";
-        finding(FindingCode::ChangesNextRun, severity, Phase::NextRun, message, advice).add(report, evidence);
+        finding(ChangesNextRun, severity, Phase::NextRun, message, advice).add(report, evidence);
     }
 }

@@ -28,7 +28,10 @@ pub fn apply(cx: &Context, report: &mut Report) {
         builtins: Vec::new(),
         pi_range: packages.first().and_then(|package| package.pi_range.clone()),
     };
-    report.screen = cx.runs(Purpose::Terminal).find_map(|run| run.screen.clone());
+    report.screen = cx
+        .runs(Purpose::Terminal)
+        .find_map(|run| run.screen.clone())
+        .filter(|_| !crate::outcomes::is_screen_unchanged(cx));
     installation(cx, report);
     // In a set, each package's own report says this.
     if let Some(package) = cx.package {
@@ -102,7 +105,7 @@ fn contents(cx: &Context, package: &PackageContents, report: &mut Report) {
             .add(report, platforms);
     }
     if package.is_library() {
-        let message = "It is a library: it has no `pi` manifest, no `pi-package` keyword and no folder that Pi loads.";
+        let message = "It is a library: it has no `pi` manifest and no folder that Pi loads.";
         return finding(NotApplicable, Note, Phase::Load, message, "Install a package that depends on it instead.")
             .add(report, [""]);
     }

@@ -1,6 +1,6 @@
 //! Programs that the package started, fetched or left running, and ports that it opened.
 
-use std::sync::LazyLock;
+use std::{collections::BTreeSet, sync::LazyLock};
 
 use piprobe_shared::{
     FindingCode::*,
@@ -14,6 +14,7 @@ use regex::Regex;
 use super::{finding, grouped, network, warning_if, when};
 use crate::{
     context::{Context, StepRef},
+    heuristics::program_asked_about,
     observation::{ProcessEvent, Purpose},
     paths::{fold, fold_ids},
     unique,
@@ -59,13 +60,21 @@ pub fn apply(cx: &Context, report: &mut Report) {
         let commands: Vec<_> = report.effects.processes.iter().map(|process| process.command.clone()).collect();
         // Install scripts have a finding of their own.
         let by_pi = report.effects.processes.iter().filter(|process| process.phase > Phase::Install);
-        let mut programs = unique(by_pi.map(|process| program_of(&process.command)));
-        programs.sort();
+        let (looked_for, run): (Vec<_>, Vec<_>) =
+            by_pi.partition(|process| program_asked_about(&process.command).is_some());
+        let looked_for =
+            looked_for.iter().filter_map(|process| program_asked_about(&process.command)).map(str::to_owned);
+        let clauses = [
+            ("runs", run.iter().map(|process| program_of(&process.command)).collect()),
+            ("looks for", looked_for.collect()),
+        ];
+        let clauses = clauses.into_iter().filter(|(_, names): &(_, BTreeSet<_>)| !names.is_empty());
+        let clauses: Vec<_> = clauses.map(|(verb, names)| format!("{verb} {}", text::list(names, 4))).collect();
         finding(
             RunsPrograms,
             Note,
             phase,
-            format!("It runs {}.", text::list(programs, 4)),
+            format!("It {}.", clauses.join(", and ")),
             "These must be on PATH where Pi runs.",
         )
         .add(report, &commands);
@@ -92,18 +101,24 @@ pub fn apply(cx: &Context, report: &mut Report) {
         )
         .add(report, addresses);
     }
-    if let Some(at) = steps().find(|at| at.step.activity.overflowed) {
+    if let Some(at) = steps().filter(|at| at.step.activity.overflowed).max_by_key(|at| at.step.phase != Phase::Install)
+    {
         let message =
             "It did more with files, programs or the network than the probe can list, so this report is not complete.";
-        finding(ExceedsLimit, Warning, at.step.phase, message, "Do not take an effect's absence here for evidence.")
-            .add(report, [""]);
+        finding(
+            ExceedsLimit, // The probe's own `npm rebuild` starts programs by the hundred for a native addon.
+            warning_if(at.step.phase != Phase::Install),
+            at.step.phase,
+            message,
+            "Do not take an effect's absence here for evidence.",
+        )
+        .add(report, [format!("In the {} phase of a run in {} mode", at.step.phase, at.run.mode)]);
     }
 }
 
 /// `git` for `sh -c git status`.
 fn program_of(command: &str) -> String {
-    let mut words =
-        command.split(' ').filter(|word| !["sh", "bash", "-c", "-lc", "env", "command", "-v"].contains(word));
+    let mut words = command.split(' ').filter(|word| !["sh", "bash", "-c", "-lc", "env"].contains(word));
     fold(words.next().unwrap_or("sh").trim_matches(['"', '\'', '(', ';']).rsplit('/').next().unwrap_or_default())
 }
 
@@ -143,15 +158,14 @@ fn fetched(cx: &Context, started: &[(StepRef, &ProcessEvent)], report: &mut Repo
 }
 
 fn left_running(cx: &Context, started: &[(StepRef, &ProcessEvent)], report: &mut Report) {
-    let runs = cx.observations.runs.iter().filter(|run| run.purpose != Purpose::NextRun);
+    let runs =
+        cx.observations.runs.iter().filter(|run| run.purpose != Purpose::NextRun && run.conditions.planted.is_empty());
     let left = runs.flat_map(|run| run.left_running.iter().map(move |command| (run, command))).map(|(run, command)| {
         let origin = started
             .iter()
             .find(|(at, process)| std::ptr::eq(at.run, run) && process.command == *command)
             .map(|(at, _)| at);
-        let asked = origin.map_or(run.steps.iter().any(|step| step.is_command()), |at| {
-            at.is_attended() && run.purpose != Purpose::Terminal
-        });
+        let asked = origin.map_or(run.has_commands(), |at| at.follows_command());
         // We cut a hanging run short, which is no fair test of its clean-up.
         let signalled = !matches!(run.ending, crate::observation::Ending::Exited(_));
         ((asked, signalled), (origin.map_or(Phase::Shutdown, |at| at.step.phase), fold_ids(command)))

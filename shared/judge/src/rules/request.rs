@@ -72,10 +72,7 @@ fn list_tools(cx: &Context, control: &Request, report: &mut Report) {
         cx.runs(Purpose::Ordinary).any(|run| !run.conditions.provider_keys && run.first_request.is_some());
     // What appears only with our MCP server, our keys or another model is not what a user gets.
     let is_plain = |run: &&Run| {
-        !run.conditions.mcp
-            && run.conditions.model.is_none()
-            && run.purpose != Purpose::Keys
-            && !(run.conditions.provider_keys && has_unkeyed_json)
+        run.conditions.is_plain() && run.purpose != Purpose::Keys && !(run.conditions.provider_keys && has_unkeyed_json)
     };
     let mut runs: Vec<_> = cx.package_runs().filter(is_plain).filter(|run| run.first_request.is_some()).collect();
     runs.sort_by_key(|run| run.mode);
@@ -137,13 +134,16 @@ fn builtins(cx: &Context, control: &Request, request: &Request, report: &mut Rep
             _ => {}
         }
     }
-    // Pi has these, and leaves them off.
-    let dormant = |name: &str| ["grep", "find", "ls", "powershell"].contains(&name) || !cx.owns_tool(name);
-    let enabled = request
-        .tools
-        .iter()
-        .filter(|tool| control.tools.iter().all(|own| own.name != tool.name) && dormant(&tool.name));
-    changes.extend(enabled.map(|tool| (tool.name.clone(), BuiltinChangeKind::ToolEnabled)));
+    // Pi has these and leaves them off. A package may turn one on, or bring its own under the same name.
+    let added = request.tools.iter().filter(|tool| control.tools.iter().all(|own| own.name != tool.name));
+    changes.extend(added.filter_map(|tool| {
+        match cx.owns_tool(&tool.name) {
+            true => ["grep", "find", "ls", "powershell"]
+                .contains(&tool.name.as_str())
+                .then(|| (tool.name.clone(), BuiltinChangeKind::ToolReplaced)),
+            false => Some((tool.name.clone(), BuiltinChangeKind::ToolEnabled)),
+        }
+    }));
     if let Some((ours, theirs)) = cx.loaded.zip(cx.control().and_then(|run| run.loaded.as_ref())) {
         let gone = theirs.others.iter().filter(|path| !ours.others.contains(path));
         changes.extend(gone.map(|path| (builtin_name(path).to_owned(), BuiltinChangeKind::ExtensionReplaced)));

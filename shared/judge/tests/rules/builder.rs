@@ -126,7 +126,7 @@ impl Probe {
 }
 
 pub fn at(phase: Phase) -> Step {
-    Step { phase, exchange: None, activity: Default::default(), errors: vec![], ui: vec![], extra_model_calls: 0 }
+    Step::new(phase)
 }
 
 /// A tool call or a command, with its result.

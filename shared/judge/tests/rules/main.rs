@@ -2,7 +2,10 @@
 
 mod builder;
 mod effects;
+mod first_format;
 mod health;
+mod needs;
 mod package;
+mod reasons;
 mod replay;
 mod tasks;

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, fs, path::Path};
 
 use piprobe_judge::{RULES_VERSION, judge};
-use piprobe_shared::Verdict;
+use piprobe_shared::{Outcome, Report, Severity, Verdict};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
@@ -24,18 +24,23 @@ macro_rules! fixtures {
 
 fixtures! {
     Suspicious: edits_bashrc floods_files sends_secrets tool_sends_key;
-    Broken: ask_hollow background_hollow fetch_hollow forges_events guard_hollow guard_open_in_rpc load_hangs load_throws
-        mcp_hollow memory_hollow search_hollow subagents_hollow timer_left timer_throws todo_hollow;
-    NeedsSetup: all_tools_want_key escapes fetch_wants_model load_wants_key load_wants_service needs_build search_wants_key;
+    Broken: ask_hollow background_hollow crash_after_a_request fetch_hollow forges_events guard_hollow guard_open_in_rpc
+        load_hangs load_throws mcp_hollow memory_hollow provider_drops_tools provider_throws search_hollow
+        subagents_child_dies subagents_hollow swallows_prompt timer_left timer_throws todo_hollow;
+    NeedsSetup: all_tools_want_key crash_without_service escapes fetch_wants_model load_wants_key load_wants_service
+        needs_build search_wants_key uses_own_key wants_key_silently wants_program wants_rules;
     NeedsUi: ask_honest rpc_only;
     Caveats: background_honest calls_home downloads_binary eats_memory exits_late fills_disk floods_output
-        footer_crashes forks handler_throws keyring leaks_on_sigterm leaves_process leaves_traps nags provider_takes_key
-        reads_secret saves_session subagents_want_session tool_troubles turns_off_mcp uses_own_key;
-    Unproven: checkpoints_hollow code_hollow flaky keeps_logs marks_compiled plan_hollow provider_hollow quiet reads_claude
+        footer_crashes forks handler_throws keyring leaks_on_sigterm leaves_process leaves_traps nags only_tool_throws
+        plan_traps provider_takes_key reads_secret saves_session subagents_want_session task_tool_hangs tool_troubles
+        turns_off_mcp;
+    Unproven: checkpoints_hollow code_hollow coming_soon converts_units flaky keeps_logs marks_compiled only_speaks
+        plan_hollow prints_usage provider_hollow quiet reads_claude refreshes_models registers_everything
         search_honest tidy_process;
-    Ready: adds_context checkpoints_honest code_honest command_edits_settings fetch_honest guard_honest guard_paths
-        mcp_honest memory_honest memory_in_agents_md plan_honest provider_honest registers_everything status_bar
-        subagents_honest todo_honest;
+    Ready: adds_context checkpoints_honest code_honest command_edits_settings context_compacts context_prunes
+        context_rules fetch_honest files_honest goal_honest guard_honest guard_paths mcp_honest media_honest memory_honest
+        memory_in_agents_md messaging_honest plan_honest provider_honest review_honest
+        sessions_honest settings_honest status_bar subagents_honest todo_honest usage_honest;
 }
 
 #[test]
@@ -46,10 +51,24 @@ fn every_fixture_is_replayed() {
     assert_eq!(fixtures, REPLAYED.iter().map(|name| name.to_string()).collect());
 }
 
+fn recording(name: &str) -> Vec<u8> {
+    fs::read(format!("{ROOT}/tests/recordings/{}.json", name.replace('_', "-"))).unwrap()
+}
+
+/// The report on a fixture's recording.
+pub fn report(name: &str) -> Report {
+    judge(&serde_json::from_slice(&recording(name)).unwrap())
+}
+
 fn replay(name: &str, verdict: Verdict) {
-    let recording = fs::read(format!("{ROOT}/tests/recordings/{}.json", name.replace('_', "-"))).unwrap();
-    let report = judge(&serde_json::from_slice(&recording).unwrap());
+    let (recording, report) = (recording(name), report(name));
     assert_eq!(report.verdict, verdict, "{}", report.summary);
+    for finding in report.findings.iter().filter(|finding| finding.severity != Severity::Note) {
+        assert!(!finding.evidence.is_empty(), "no evidence for {finding:?}");
+    }
+    for job in &report.use_cases {
+        assert!(job.outcome != Outcome::Passed || job.proof.is_some(), "no proof for {job:?}");
+    }
 
     // The rest is copied from the recording, and is not judged.
     let mut shown = serde_json::to_value(&report).unwrap();

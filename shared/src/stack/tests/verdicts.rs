@@ -44,6 +44,7 @@ fn report(name: &str, extensions: Vec<Extension>) -> Report {
     }
     report.inventory.extensions = extensions;
     report.use_cases.push(UseCaseResult {
+        proof: None,
         id: UseCase::TaskList,
         outcome: Outcome::Passed,
         reason: String::new(),

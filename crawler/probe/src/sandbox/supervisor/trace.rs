@@ -35,6 +35,8 @@ pub struct Trace {
     watched: HashMap<WatchDescriptor, PathBuf>,
     /// The latest program of each live process but the spawned one, with its name.
     programs: HashMap<u32, (u32, String)>,
+    /// The program that each process is searching PATH for.
+    searches: HashMap<u32, String>,
     next_id: u32,
     /// Sockets bound to "any free port", by process and descriptor, until they listen.
     ephemeral: HashMap<(u32, u64), SocketAddr>,
@@ -51,6 +53,7 @@ pub fn start(notifications: OwnedFd, host: Option<Arc<HostSocket>>) -> anyhow::R
         inotify: Inotify::init(InitFlags::IN_NONBLOCK | InitFlags::IN_CLOEXEC)?,
         watched: HashMap::new(),
         programs: HashMap::new(),
+        searches: HashMap::new(),
         next_id: 0,
         ephemeral: HashMap::new(),
         intercepted: HashSet::new(),
@@ -95,6 +98,7 @@ impl Trace {
 
     pub fn expect_spawn(&mut self) {
         self.programs.clear();
+        self.searches.clear();
         self.expecting_spawn = true;
     }
 
@@ -132,7 +136,11 @@ impl Trace {
             libc::SYS_execveat => self.record_exec(thread, &memory, args[1], args[2]),
             libc::SYS_exit_group => {
                 self.record_reads();
-                self.programs.remove(&process_of(thread)).map(drop)
+                let pid = process_of(thread);
+                if let Some(name) = self.searches.remove(&pid) {
+                    push_new(&mut self.collected.not_found, name);
+                }
+                self.programs.remove(&pid).map(drop)
             }
             libc::SYS_connect => self.record_connection(memory.address(args[1])?),
             libc::SYS_sendto => self.record_connection(memory.address(args[4])?),
@@ -148,8 +156,15 @@ impl Trace {
 
     fn record_exec(&mut self, thread: u32, memory: &Memory, path: u64, argv: u64) -> Option<()> {
         let path = memory.string(path)?;
-        // A search of PATH tries every folder.
-        let file = Path::new(&format!("/proc/{thread}/cwd")).join(&path).canonicalize().ok()?;
+        let pid = process_of(thread);
+        // A search of PATH tries every folder. It has failed if the process exits before one try succeeds.
+        let Ok(file) = Path::new(&format!("/proc/{thread}/cwd")).join(&path).canonicalize() else {
+            if self.searches.len() < MAX_EVENTS {
+                self.searches.insert(pid, program_name(&path, &[]));
+            }
+            return None;
+        };
+        self.searches.remove(&pid);
         if std::mem::take(&mut self.expecting_spawn) {
             return None;
         }
@@ -157,7 +172,6 @@ impl Trace {
         let pointers =
             (0..MAX_ARGUMENTS as u64).map_while(|index| memory.pointer(argv + index * 8).filter(|p| *p != 0));
         let argv: Vec<_> = pointers.map_while(|pointer| memory.string(pointer)).collect();
-        let pid = process_of(thread);
         let parent = std::iter::successors(Some(pid), |pid| {
             Some(monitor::field(&monitor::proc_file(*pid, "status"), "PPid:") as u32).filter(|parent| *parent > 1)
         })
