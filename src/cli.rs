@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 use piprobe_shared::text;
 
-use crate::{EXIT_ERROR, catalog, check, interrupt::interruptible, probe, settings, setup};
+use crate::{EXIT_ERROR, catalog, check, evaluate, interrupt::interruptible, probe, settings, setup};
 
 #[derive(Parser)]
 #[command(version, about)]
@@ -20,6 +20,8 @@ enum Command {
     Probe(probe::Args),
     /// Run a set of packages together, from Pi's settings, an orbi.toml or the command line
     Check(check::Args),
+    /// Probe labelled packages, and count the right, wrong and undecided verdicts
+    Evaluate(evaluate::Args),
     #[command(flatten)]
     Catalog(catalog::Command),
     /// Fetch Node, Pi and the installer now, instead of on first need
@@ -46,6 +48,7 @@ async fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Probe(args) => interruptible(probe::run(args)).await,
         Command::Check(args) => interruptible(check::run(args)).await,
+        Command::Evaluate(args) => interruptible(evaluate::run(args)).await,
         Command::Catalog(command) => command.run().await,
         Command::Setup(settings) => interruptible(setup::setup(settings)).await,
         Command::Doctor(settings) => interruptible(setup::doctor(settings)).await,

@@ -70,7 +70,7 @@ pub async fn run(Args { sources, save_observations, common }: Args) -> anyhow::R
         match result {
             Ok(observations) => {
                 if let Some(folder) = &save_observations {
-                    save(&observations, folder).with_context(|| format!("cannot write in {}", folder.display()))?;
+                    save(&observations, folder)?;
                 }
                 let report = piprobe_judge::judge(&observations);
                 spinners.suspend(|| output.package(&report))?;
@@ -88,8 +88,15 @@ pub async fn run(Args { sources, save_observations, common }: Args) -> anyhow::R
     output.conclude(&gates.rule_on_packages(&reports)?, &unprobed)
 }
 
-fn save(observations: &Observations, folder: &Path) -> anyhow::Result<()> {
-    let name = observations.packages[0].id.name.trim_start_matches('@').replace('/', "__");
-    fs::create_dir_all(folder)?;
-    Ok(fs::write(folder.join(format!("{name}.json")), serde_json::to_vec(observations)?)?)
+/// A package's name as that of a file.
+pub fn file_stem(name: &str) -> String {
+    name.trim_start_matches('@').replace('/', "__")
+}
+
+pub fn save(observations: &Observations, folder: &Path) -> anyhow::Result<()> {
+    let (file, json) =
+        (folder.join(file_stem(&observations.packages[0].id.name) + ".json"), serde_json::to_vec(observations)?);
+    fs::create_dir_all(folder)
+        .and_then(|()| fs::write(&file, json))
+        .with_context(|| format!("cannot write {}", file.display()))
 }

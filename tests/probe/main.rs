@@ -2,6 +2,7 @@
 
 mod containment;
 mod effects;
+mod evaluate;
 mod hostile;
 mod installing;
 mod lab;
