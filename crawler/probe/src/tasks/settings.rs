@@ -1,7 +1,7 @@
 //! `model-settings` and `config`: after a tool or command, Pi's next request or its own settings must be different.
 
 use piprobe_judge::{
-    observation::{Effect, TaskResult},
+    observation::{Effect, FileEvent, TaskResult},
     paths::PathKind,
 };
 use piprobe_shared::report::Mode;
@@ -73,12 +73,35 @@ async fn change_config(task: &mut TaskRun<'_, '_>) -> anyhow::Result<TaskResult>
     let mut commands = CommandSearch::new(task.session, "toggle tools skills", "");
     while let Some((name, _)) = commands.next(task.session).await? {
         let mut files = task.steps().last().into_iter().flat_map(|step| &step.activity.files);
-        if files.any(|file| matches!(PathKind::of(&file.path, file.change), PathKind::Settings | PathKind::PiResource))
-        {
+        let is_pis = |file: &FileEvent| match PathKind::of(&file.path, file.change) {
+            PathKind::Settings => {
+                !file.path.ends_with("/settings.json") || !adds_only_own_keys(file.diff.as_deref().unwrap_or_default())
+            }
+            kind => kind == PathKind::PiResource,
+        };
+        if files.any(is_pis) {
             return Ok(TaskResult::seen(Effect::SettingsChanged, name));
         } else if task.session.next_prompt().await? && offered(task.session) != before {
             return Ok(TaskResult::seen(Effect::ToolsChanged, name));
         }
     }
     Ok(TaskResult::Unknown)
+}
+
+/// Many packages keep their own configuration in Pi's settings file, and that changes nothing about Pi.
+fn adds_only_own_keys(diff: &str) -> bool {
+    const PIS_KEYS: &str = "packages extensions skills prompts themes theme defaultProvider defaultModel \
+        defaultThinkingLevel defaultTools enabledModels compaction retry";
+    let lines = |sign| diff.lines().filter_map(move |line| Some(line.strip_prefix(sign)?.trim().trim_end_matches(',')));
+    let added = lines('+').filter(|line| !lines('-').any(|old| old == *line));
+    let mut keys = added.filter_map(|line| line.split_once("\":")?.0.rsplit('"').next()).peekable();
+    keys.peek().is_some() && keys.all(|key| !PIS_KEYS.split(' ').any(|known| known == key))
+}
+
+#[test]
+fn a_packages_own_key_is_not_one_of_pis_settings() {
+    assert!(adds_only_own_keys("@@ -0,0 +1,3 @@\n+{\n+  \"acmeProfile\": \"work\"\n+}\n"));
+    assert!(adds_only_own_keys("-  \"theme\": \"dark\"\n+  \"theme\": \"dark\",\n+  \"acme\": 1\n"));
+    assert!(!adds_only_own_keys("-  \"theme\": \"dark\"\n+  \"theme\": \"light\"\n"));
+    assert!(!adds_only_own_keys("     \"npm:a\",\n+    \"npm:b\"\n"));
 }
