@@ -129,6 +129,11 @@ impl Missing {
             .then_some(path)
     }
 
+    /// Whether it is a key or a configuration file.
+    pub fn is_setting(&self) -> bool {
+        self.key_variable().or(self.configuration_file()).is_some()
+    }
+
     /// The path of a Markdown file that Pi itself does not read, so that only the package could pass its text on.
     pub fn notes_file(&self) -> Option<&str> {
         let Self::File(path) = self else { return None };

@@ -30,7 +30,7 @@ fn draws<'a>(cx: &Context<'a>) -> Option<(&'a Run, Reason)> {
     let calls_ui = run.steps.iter().flat_map(|step| &step.ui).any(|request| request.method.starts_with("set"));
     // With its theme in use, every row has another style.
     let has_theme = cx.loaded.is_some_and(|loaded| !loaded.themes.is_empty());
-    let is_refused = run.steps.iter().any(|step| step.exchange.as_ref().is_some_and(|call| call.is_error));
+    let is_refused = has_refused_call(run);
     let while_working =
         run.steps.first()?.screen.as_ref().zip(control.steps.first()?.screen.as_ref()).filter(|_| calls_ui);
     let at_rest = run.screen.as_ref().zip(control.screen.as_ref()).filter(|_| calls_ui || !(has_theme || is_refused));
@@ -61,7 +61,7 @@ fn shows_usage<'a>(cx: &Context<'a>) -> Option<(&'a Run, Reason)> {
     let (run, control) = screen::runs(cx)?;
     let before: Vec<_> = run.steps.first()?.screen.as_ref()?.rows.iter().map(|row| screen::text_of(row)).collect();
     let rows = screen::rows_only_in(run.screen.as_ref()?, control.screen.as_ref()?, false);
-    let is_refused = run.steps.iter().any(|step| step.exchange.as_ref().is_some_and(|call| call.is_error));
+    let is_refused = has_refused_call(run);
     let is_count =
         |row: &str| row.contains(|c| ('1'..='9').contains(&c)) && !before.iter().any(|old| old == row) && !is_refused;
     // A footer that only imitates Pi's shows nothing that Pi alone does not.
@@ -102,4 +102,9 @@ fn notifies<'a>(cx: &Context<'a>) -> Option<(&'a Run, Reason)> {
     let unattended =
         || cx.runs(Purpose::Ordinary).find(|run| run.succeeded() && codes.iter().any(|code| run.stderr.contains(code)));
     Some((at_terminal.or_else(unattended)?, Reason::Notifies))
+}
+
+/// Pi draws a refused call in its own way, so the screen then differs whatever the package draws.
+fn has_refused_call(run: &Run) -> bool {
+    run.steps.iter().any(|step| step.exchange.as_ref().is_some_and(|call| call.is_error))
 }

@@ -152,11 +152,7 @@ pub fn failed_call<'a>(runs: &[Run], run: &Run, attempt: &'a Attempt) -> Option<
                 || steps.any(|step| {
                     let answer = step.exchange.as_ref().filter(|call| call.call == *via && !call.is_error);
                     !(step.activity.contacts.is_empty() && step.activity.processes.is_empty() && step.ui.is_empty())
-                        || step
-                            .activity
-                            .missing
-                            .iter()
-                            .any(|missing| missing.key_variable().or(missing.configuration_file()).is_some())
+                        || step.activity.missing.iter().any(|missing| missing.is_setting())
                         || step.extra_model_calls > 0
                         || answer.and_then(|call| call.result.as_deref()).is_some_and(|text| {
                             heuristics::is_deferred(text) || heuristics::wants_setup(text) || heuristics::wants_ui(text)

@@ -173,8 +173,7 @@ pub fn of_refused(cx: &Context, id: UseCase, steps: &[StepRef]) -> Option<Reason
     let is_refused = matches!(id, UseCase::Messaging | UseCase::Integrations | UseCase::Remote)
         && calls.len() > 1
         && calls.iter().all(|call| call.has_failed());
-    let settings = cx.missing.iter().copied().filter(|missing| {
-        is_refused && missing.key_variable().or(missing.configuration_file()).is_some() && is_documented(cx, missing)
-    });
+    let settings =
+        cx.missing.iter().copied().filter(|missing| is_refused && missing.is_setting() && is_documented(cx, missing));
     Some(Reason::Needs { need: need_for(settings)?, quote: Some(quote.to_owned()) })
 }
